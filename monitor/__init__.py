@@ -1,0 +1,1 @@
+"""Watches the forecasts in a SQL database, and says when they drift."""

@@ -1,0 +1,28 @@
+"""Failures that a user can act on. Each is shown as its message alone, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MonitorError(Exception):
+    """The work failed, and may succeed later."""
+
+    exit_status = 1
+
+
+class ConfigError(MonitorError):
+    """The settings or the command are wrong, and trying again will not help."""
+
+    exit_status = 2
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The nearest known word, or else all of them."""
+    names = list(known)
+    nearest = get_close_matches(word.lower(), names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {listing(names)}."
+
+
+def listing(names: Iterable[object], most: int = 40) -> str:
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

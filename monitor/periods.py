@@ -1,0 +1,125 @@
+"""Numbers the periods of a monitor's calendar.
+
+A *period* is one step of the monitor's frequency. A *block* is the unit of state: the local day for daily and finer
+data, else the week or the month. Days count from 1970-01-01, and times are seconds from its start.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+
+DAY = 86_400
+EPOCH = date(1970, 1, 1)
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+STEP_SECONDS = {"15min": 900, "30min": 1800, "hour": 3600}
+MISSING = np.iinfo(np.int64).min  # equals numpy's NaT
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - EPOCH.toordinal()
+
+
+def day_date(number: int) -> date:
+    return EPOCH + timedelta(days=int(number))
+
+
+@dataclass(frozen=True)
+class Calendar:
+    frequency: str
+    timezone: str = "UTC"
+    week_starts: str = "monday"
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @cached_property
+    def step(self) -> int:
+        """Seconds in a period shorter than a day; else 0."""
+        return STEP_SECONDS.get(self.frequency, 0)
+
+    @property
+    def block_name(self) -> str:
+        return "day" if self.step else self.frequency
+
+    @property
+    def blocks_per_year(self) -> float:
+        return {"day": 365.25, "week": 365.25 / 7, "month": 12.0}[self.block_name]
+
+    def window_label(self, blocks: int) -> str:
+        return f"{blocks}{ {'day': 'd', 'week': 'w', 'month': 'mo'}[self.block_name] }"
+
+    def blocks_of_days(self, days: Ints) -> Ints:
+        if self.frequency == "month":
+            return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+        return (days - self._week_offset) // 7 if self.frequency == "week" else days
+
+    def block_of(self, day: date) -> int:
+        return int(self.blocks_of_days(np.array([day_number(day)]))[0])
+
+    def block_at(self, moment: datetime) -> int:
+        return self.block_of(moment.astimezone(self.zone).date())
+
+    def first_day(self, block: int) -> date:
+        if self.frequency == "month":
+            return date(1970 + block // 12, block % 12 + 1, 1)
+        return day_date(block * 7 + self._week_offset if self.frequency == "week" else block)
+
+    def last_day(self, block: int) -> date:
+        return self.first_day(block + 1) - timedelta(days=1)
+
+    def start(self, block: int) -> datetime:
+        return datetime.combine(self.first_day(block), time(), self.zone)
+
+    def week_start(self, day: date) -> date:
+        return day - timedelta(days=(day_number(day) - self._week_offset) % 7)
+
+    def first_period(self, block: int) -> int:
+        return self.period_at(self.start(block)) if self.step else block
+
+    def period_at(self, moment: datetime) -> int:
+        return (int(moment.timestamp()) - self._phase) // self.step if self.step else self.block_at(moment)
+
+    def block_of_period(self, period: int) -> int:
+        if not self.step:
+            return period
+        return self.block_at(datetime.fromtimestamp(period * self.step + self._phase, self.zone))
+
+    def periods(self, utc: Ints, local: Ints) -> Ints:
+        """Short periods count in real time, so that a repeated hour is two periods."""
+        return (utc - self._phase) // self.step if self.step else self.blocks_of_days(local // DAY)
+
+    def to_local(self, utc: Ints) -> Ints:
+        if self.timezone == "UTC" or not len(utc):
+            return utc
+        import pandas as pd
+
+        moments = pd.DatetimeIndex(utc.astype("datetime64[s]"), tz="UTC")
+        return moments.tz_convert(self.zone).tz_localize(None).to_numpy().astype(np.int64)
+
+    def to_utc(self, local: Ints) -> Ints:
+        """MISSING for a clock time that a clock change skipped or repeated."""
+        if self.timezone == "UTC" or not len(local):
+            return local
+        import pandas as pd
+
+        moments = pd.DatetimeIndex(local.astype("datetime64[s]"))
+        moments = moments.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
+        return moments.tz_convert(None).to_numpy().astype(np.int64)
+
+    @cached_property
+    def _week_offset(self) -> int:
+        return (WEEKDAYS.index(self.week_starts.capitalize()) - EPOCH.weekday()) % 7
+
+    @cached_property
+    def _phase(self) -> int:
+        # In India the hours start at half past the UTC hour.
+        return int(datetime(2025, 1, 1, tzinfo=self.zone).timestamp()) % self.step

@@ -1,0 +1,1 @@
+"""Joins source, scoring, drift and store into a running process."""

@@ -1,0 +1,39 @@
+"""When a monitor raises alerts."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from monitor.periods import Calendar
+from monitor.settings.fields import Lowered, Section
+
+
+class Limit(Section):
+    above: float | None = None
+    """Alert when the metric is above this."""
+    below: float | None = None
+    """Alert when the metric is below this."""
+    window: Annotated[str | None, Lowered] = None
+    """Such as `7d`, `4w`, `3mo` or `all`; by default the longest window."""
+
+    def blocks(self, calendar: Calendar, longest: int) -> int | None:
+        """The window's length; None for all time."""
+        if self.window in (None, "all"):
+            return None if self.window else longest
+        count = str(self.window).rstrip("dwmo")
+        if not count.isdecimal() or not int(count) or self.window not in (count, calendar.window_label(int(count))):
+            raise ValueError(f"a limit's window is `all` or like {calendar.window_label(longest)}, not {self.window}.")
+        return int(count)
+
+    @model_validator(mode="after")
+    def _has_bound(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("give `above`, `below` or both.")
+        return self
+
+
+class Alerts(Section):
+    false_alarms_per_year: float = Field(1, ge=0.01, le=52)
+    """How many false alerts a healthy model may raise in a year, all kinds together. Its series share as many again."""
+    limits: dict[str, Limit] = Field({})
+    """Fixed thresholds per model, by the name of a metric or `cusum`."""

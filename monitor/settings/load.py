@@ -1,0 +1,113 @@
+"""The whole configuration, from YAML, secret files and the environment."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import Field, SecretStr, StringConstraints, ValidationError, field_validator, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    NestedSecretsSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from monitor.errors import ConfigError, suggestion
+from monitor.settings.fields import Interval, refuse_unknown_keys
+from monitor.settings.monitor import Monitor
+
+PREFIX = "FORECAST_MONITOR_"
+MonitorName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_nested_delimiter="__", use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+    state_url: SecretStr = SecretStr("sqlite:///forecast-monitor.db")
+    """Where the monitor keeps its own state: SQLite or PostgreSQL."""
+    listen: str = "127.0.0.1:9464"
+    """The address of the page, `/metrics`, `/healthz` and `/readyz`."""
+    poll: Interval = Field("5m", validate_default=True)
+    """The time from one tick to the next."""
+    audit_every: Interval = Field("24h", validate_default=True)
+    """All history is read again this often, a slice on each tick."""
+    monitors: dict[MonitorName, Monitor] = Field(min_length=1, max_length=1000)
+    """The monitors, by name."""
+
+    def selected(self, name: str | None) -> dict[str, Monitor]:
+        if name is None:
+            return self.monitors
+        if name not in self.monitors:
+            raise ConfigError(f"There is no monitor {name!r}. {suggestion(name, self.monitors)}")
+        return {name: self.monitors[name]}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        return refuse_unknown_keys(cls, data)
+
+    @field_validator("listen")
+    @classmethod
+    def _address(cls, value: str) -> str:
+        host, _, port = value.rpartition(":")
+        if not port.isdecimal() or int(port) > 65_535:
+            raise ValueError(f"{value!r} is not an address. Write it like 127.0.0.1:9464.")
+        return f"{host or '127.0.0.1'}:{port}"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        folder = os.environ.get(f"{PREFIX}SECRETS_DIR")
+        secrets = NestedSecretsSettingsSource(file_secret_settings, secrets_dir=folder, secrets_dir_missing="error")
+
+        def merged() -> dict[str, Any]:
+            return _override(_override(init_settings(), secrets()), env_settings())
+
+        return (merged,)  # type: ignore[return-value]
+
+
+def _override(base: dict[Any, Any], changes: dict[str, Any]) -> dict[Any, Any]:
+    """Variables have no letter case and no hyphens, yet must reach a monitor called `North-ED`."""
+    keys = {str(key).lower().replace("-", "_"): key for key in base}
+    result = dict(base)
+    for name, value in changes.items():
+        key = keys.get(name, name)
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = _override(base[key], value) if nested else value
+    return result
+
+
+def load(path: Path) -> Settings:
+    try:
+        with path.open("rb") as file:
+            content = yaml.safe_load(file) or {}
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. Name the configuration with --config.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        # Read from a file, PyYAML names the line but does not quote it, so a password there stays private.
+        raise ConfigError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise ConfigError(f"{path} must hold keys and values, such as `monitors:`.")
+    return validate(content, str(path))
+
+
+def validate(content: dict[Any, Any], origin: str) -> Settings:
+    try:
+        return Settings(**{str(key): value for key, value in content.items()})
+    except SettingsError as error:
+        raise ConfigError(f"{error}. Check the {PREFIX} variables.") from None
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(str(part) for part in first["loc"])
+        problem = "this key is required." if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
+        raise ConfigError(": ".join(filter(None, (origin, place, problem)))) from None

@@ -1,0 +1,146 @@
+"""One monitor: where its forecasts and actuals are, and how they are scored."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from monitor.errors import suggestion
+from monitor.periods import DAY, Calendar
+from monitor.scoring.metrics import Measures
+from monitor.settings.alerts import Alerts
+from monitor.settings.fields import Duration, Listed, Lowered, Section, Timezone, Weekday
+
+DEFAULT_WINDOWS = {"day": (7, 28), "week": (4, 13), "month": (3, 12)}
+Level = Annotated[float, Field(gt=0, lt=100)]
+
+
+class Side(Section):
+    table: str | None = None
+    """A table or view, which may be `schema.table`. Give this or `query`."""
+    query: str | None = None
+    """A SELECT to read in place of a table."""
+    where: str | None = None
+    """A SQL condition that rows must meet."""
+    time: str
+    """The column with the period that the row is about."""
+    series: Annotated[tuple[str, ...], Listed] = ()
+    """The columns that together name a series, in the same order on both sides."""
+    changed: str | None = None
+    """A timestamp or number that grows on each insert and update."""
+    date_format: str | None = None
+    """For dates in text that could be read two ways, such as `%d/%m/%Y`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers in text that could be read two ways, such as `1,234`."""
+
+    @model_validator(mode="after")
+    def _one_relation(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("give either `table` or `query`.")
+        return self
+
+
+class Forecasts(Side):
+    value: str | dict[str, str]
+    """The column with the forecast, or `{MODEL: column, ...}` where each model has its own."""
+    model: str | None = None
+    """The column with the model's name. Without it the one model is called `default`."""
+    origin: str | None = None
+    """The column that says when the forecast was made."""
+    horizon: str | None = None
+    """A column that counts periods ahead, for tables with no origin."""
+    data_lag: int = Field(0, ge=0, le=100_000)
+    """Periods from the last actual that the model had seen to the origin."""
+    intervals: dict[Level, tuple[str, str]] = Field({}, max_length=50)
+    """Lower and upper column by level: `{80: [lower_80, upper_80]}`. `{model}` stands for a model's name."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if isinstance(self.value, dict) and (self.model or not self.value):
+            raise ValueError("with a column per model, name at least one in `value` and leave out `model`.")
+        if small := [level for level in self.intervals if level < 1]:
+            raise ValueError(f"interval levels are percentages: write {small[0] * 100:g}, not {small[0]:g}.")
+        return self
+
+
+class Actuals(Side):
+    value: str
+    """The column with what really happened."""
+    url: SecretStr | None = None
+    """The actuals' database, where it is not the forecasts'."""
+    combine: Annotated[Literal["sum", "mean"] | None, Lowered] = None
+    """`sum` or `mean`, where many rows make one period's actual."""
+    settle: Duration = Field("0d", validate_default=True)
+    """How long after its end a period is first scored."""
+    missing: Annotated[Literal["skip", "zero"], Lowered] = "skip"
+    """`zero`: no row means none, from a series' first row to the newest actual."""
+
+
+class Horizons(Section):
+    min: int | None = 0
+    """The shortest horizon that is scored."""
+    max: int | None = None
+    """The longest horizon that is scored."""
+
+
+class Cost(Section):
+    too_low: float = Field(1, ge=0)
+    """The cost of each unit by which a forecast fell short."""
+    too_high: float = Field(1, ge=0)
+    """The cost of each unit by which a forecast was over."""
+
+
+class Monitor(Section):
+    url: SecretStr
+    """The database, as a SQLAlchemy URL. It is only read."""
+    frequency: Annotated[Literal["15min", "30min", "hour", "day", "week", "month"], Lowered]
+    """`15min`, `30min`, `hour`, `day`, `week` or `month`."""
+    timezone: Timezone = "UTC"
+    """The zone of the periods, and of timestamps stored without one."""
+    week_starts: Weekday = "monday"
+    """The first day of a week."""
+    stamped: Annotated[Literal["start", "end"], Lowered] = "start"
+    """`end` where a timestamp closes its period ("hour ending")."""
+    unit: str = Field("", max_length=60)
+    """What is counted, for sentences: `attendances`, `loaves`, `MWh`."""
+    season: int | None = Field(None, ge=1, le=100_000)
+    """Periods in a season, for MASE and the naive forecast: by default a day of short periods, 7 days, else 1."""
+    windows: Annotated[tuple[Annotated[int, Field(ge=1, le=3660)], ...], Listed] = Field((), max_length=10)
+    """The gauges' windows: by default 7 and 28 days, 4 and 13 weeks, or 3 and 12 months."""
+    horizons: Horizons = Horizons()
+    cost: Cost | None = None
+    query_timeout: Duration = Field("10m", validate_default=True)
+    """The longest that one query may take; 0 for no limit."""
+    forecasts: Forecasts
+    actuals: Actuals
+    alerts: Alerts = Alerts()
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self.frequency, self.timezone, self.week_starts)
+
+    @property
+    def season_periods(self) -> int:
+        step = self.calendar.step
+        return self.season or (DAY // step if step else 7 if self.frequency == "day" else 1)
+
+    @property
+    def window_blocks(self) -> tuple[int, ...]:
+        """Shortest first."""
+        return tuple(sorted(set(self.windows))) or DEFAULT_WINDOWS[self.calendar.block_name]
+
+    def measures(self, levels: tuple[float, ...]) -> Measures:
+        return Measures(levels, (self.cost.too_low, self.cost.too_high) if self.cost else None)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(self.forecasts.series) != len(self.actuals.series):
+            raise ValueError("`forecasts.series` and `actuals.series` must name the same number of columns.")
+        if None not in (low := self.horizons.min, high := self.horizons.max) and (low or 0) > (high or 0):
+            raise ValueError("`horizons.min` is above `horizons.max`.")
+        known = ["cusum", *(column.name for column in self.measures(tuple(self.forecasts.intervals)).columns())]
+        for name, limit in self.alerts.limits.items():
+            if name not in known:
+                raise ValueError(f"alerts.limits: this monitor has no metric {name!r}. {suggestion(name, known)}")
+            limit.blocks(self.calendar, self.window_blocks[-1])
+        return self

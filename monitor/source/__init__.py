@@ -1,0 +1,1 @@
+"""Reads the user's database, and never writes to it."""

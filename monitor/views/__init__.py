@@ -1,0 +1,1 @@
+"""What people and Prometheus read, made from the stored state."""

@@ -1,0 +1,76 @@
+"""What a detector remembers: a matrix with a column per stream, whose rows have names."""
+
+from typing import ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+
+from monitor.periods import Floats, Ints
+
+
+class State:
+    """Some streams' columns. Subclasses declare their rows with `Row`; a new stream's are all zero."""
+
+    height: ClassVar[int] = 0
+    layout: ClassVar[str] = ""
+
+    def __init__(self, data: Floats) -> None:
+        self.data = data
+
+    def take(self, columns: Ints) -> Self:
+        return type(self)(self.data.take(columns, axis=1))
+
+
+class Row:
+    """A named row of a `State`, or `count` of them."""
+
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
+
+    def __set_name__(self, owner: type[State], name: str) -> None:
+        self.place = owner.height if self.count == 1 else slice(owner.height, owner.height + self.count)
+        owner.height += self.count
+        owner.layout += f"{name}:{self.count} "
+
+    def __get__(self, state: State, owner: type[State]) -> Floats:
+        values: Floats = state.data[self.place]
+        return values
+
+    def __set__(self, state: State, values: Floats | float) -> None:
+        state.data[self.place] = values
+
+
+S = TypeVar("S", bound=State)
+
+
+class Memory(Generic[S]):
+    """The state of every stream seen so far, sorted by key."""
+
+    def __init__(self, kind: type[S]) -> None:
+        self.keys: Ints = np.zeros(0, dtype=np.int64)
+        self.state = kind(np.zeros((kind.height, 0)))
+
+    def columns(self, keys: Ints) -> Ints:
+        """Where these sorted keys are, after making room for the new ones."""
+        if np.array_equal(keys, self.keys):
+            return np.arange(len(keys))
+        columns = np.searchsorted(self.keys, keys)
+        new = np.append(self.keys, -1)[columns] != keys
+        if not new.any():
+            return columns
+        self.keys = np.insert(self.keys, columns[new], keys[new])
+        self.state.data = np.insert(self.state.data, columns[new], 0.0, axis=1)
+        return np.searchsorted(self.keys, keys)
+
+    def borrow(self, columns: Ints) -> S:
+        """These streams' state, to change and `give_back`. It is not copied if it is all of them."""
+        return self.state if len(columns) == len(self.keys) else self.state.take(columns)
+
+    def give_back(self, columns: Ints, part: S) -> None:
+        if part is not self.state:
+            self.state.data[:, columns] = part.data
+
+    def matrix(self) -> Floats:
+        return np.vstack([self.keys, self.state.data])
+
+    def restore(self, matrix: Floats) -> None:
+        self.keys, self.state.data = matrix[0].astype(np.int64), matrix[1:]

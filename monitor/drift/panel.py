@@ -1,0 +1,70 @@
+"""All the detectors of one monitor, stepped together and saved together."""
+
+import hashlib
+import json
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import astuple
+
+from monitor.drift.bias import Bias
+from monitor.drift.detector import Detector, Scene
+from monitor.drift.finding import Finding, Log, Status
+from monitor.drift.limits import Limits
+from monitor.drift.streams import Observation
+from monitor.scoring import codec
+from monitor.scoring.ledger import Ledger
+from monitor.settings.monitor import Monitor
+
+# In the order of stepping: a limit may be on the CUSUM.
+DETECTORS: tuple[Callable[[Scene], Detector], ...] = (Bias, Limits)
+# Raise this whenever a detector would conclude or say something else, so that older checkpoints are ignored.
+VERSION = 1
+SETTINGS = {"alerts", "unit", "frequency", "week_starts", "windows", "cost"}
+LENGTH = struct.Struct("<Q")
+
+
+class Panel:
+    def __init__(self, monitor: Monitor, ledger: Ledger) -> None:
+        self.scene = Scene(monitor, ledger)
+        self.detectors = [make(self.scene) for make in DETECTORS]
+        layouts = [detector.memory.state.layout for detector in self.detectors]
+        basis = [VERSION, layouts, ledger.levels, monitor.model_dump(mode="json", include=SETTINGS)]
+        self.stamp = hashlib.sha256(json.dumps(basis, sort_keys=True).encode()).digest()
+
+    def run(self, first: int | None, last: int) -> Iterator[int]:
+        """Steps on each block with pairs in an inclusive range, and yields it."""
+        for block, cells in self.scene.ledger.each("series", first, last):
+            seen = Observation.of(block, cells)
+            for detector in self.detectors:
+                detector.step(seen)
+            yield block
+
+    def save(self) -> bytes:
+        findings = [list(vars(finding).values()) for finding in self.scene.log.findings()]
+        status = {model: astuple(status) for model, status in self.scene.status.items()}
+        parts = [zlib.compress(json.dumps([findings, status]).encode())]
+        parts += [
+            codec.pack(detector.memory.matrix()) if len(detector.memory.keys) else b"" for detector in self.detectors
+        ]
+        return b"".join([self.stamp, *(piece for part in parts for piece in (LENGTH.pack(len(part)), part))])
+
+    def restore(self, data: bytes) -> bool:
+        """False, with nothing changed, if other detectors or other settings saved it."""
+        if not data.startswith(self.stamp):
+            return False
+        text, *matrices = _parts(data, len(self.stamp))
+        findings, status = json.loads(zlib.decompress(text))
+        self.scene.log = Log(Finding(*fields) for fields in findings)
+        self.scene.status = {model: Status(*fields) for model, fields in status.items()}
+        for detector, matrix in zip(self.detectors, matrices, strict=True):
+            if matrix:
+                detector.memory.restore(codec.unpack(matrix))
+        return True
+
+
+def _parts(data: bytes, start: int) -> Iterator[bytes]:
+    while start < len(data):
+        end = start + LENGTH.size + LENGTH.unpack_from(data, start)[0]
+        yield data[start + LENGTH.size : end]
+        start = end

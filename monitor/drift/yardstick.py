@@ -1,0 +1,127 @@
+"""What each stream learns from its own past: how widely its errors spread, and how long they carry over."""
+
+import numpy as np
+
+from monitor.drift.memory import Row, State
+from monitor.drift.streams import clip
+from monitor.periods import Bools, Floats, Ints
+
+LAGS = 6
+# The memories of the running means, in steps.
+FAST, SLOW, LONG = 25, 90, 365
+FAST_WEIGHT = 0.85
+# In spreads: the most that one error counts for in the variance and in a correlation, and where garbage starts.
+VARIANCE_CLIP, CORRELATION_CLIP, FAR = 4.0, 3.0, 5.0
+FAR_BEYOND_RECENT = 4.0
+# The held spread follows this share of the present one, since errors may really have grown.
+FOLLOW = 0.9
+# A correlation counts once it is this many standard errors above zero.
+SIGNIFICANT = 1.3
+# A short past understates spread, correlations and carry-over; these, over its length, are added back.
+YOUNG_SPREAD, YOUNG_CORRELATION, YOUNG_CARRY_OVER = 2.0, 3.0, 10.0
+ROUNDING, TINY = 1e-9, 1e-150
+
+
+class Yardstick(State):
+    steps = Row()
+    recent = Row(LAGS)  # errors, newest first
+    centre = Row()  # the errors' slow mean, about which the rest is measured
+    centre_steps = Row()
+    fast_variance = Row()
+    slow_variance = Row()
+    products = Row(1 + LAGS)  # mean products of standardised errors, by lag
+    # As they stood when nothing was suspected, so that a new drift does not stretch its own yardstick.
+    held_spread = Row()
+    held_carry_over = Row()
+    # For the floor under the spread of counts.
+    last_actual = Row()
+    grain = Row()  # the smallest change of the actual so far
+    zero_share = Row()
+    level = Row()
+
+    def present_spread(self) -> Floats:
+        """Weeks without a sale do not make the next one a surprise: counts vary at least as Poisson's do."""
+        variance = FAST_WEIGHT * self.fast_variance + (1 - FAST_WEIGHT) * self.slow_variance
+        of_counts = (self.grain + (self.grain == 0)) * self.level * self.zero_share
+        spread: Floats = np.sqrt(np.maximum(variance, of_counts)) + (ROUNDING * self.level + TINY)
+        return spread
+
+    def hold(self, calm: Bools, present_spread: Floats, caution: float) -> None:
+        np.copyto(self.held_spread, present_spread, where=calm)
+        np.copyto(self.held_carry_over, self._present_carry_over(caution), where=calm)
+
+    def spread(self, present_spread: Floats) -> Floats:
+        spread: Floats = np.maximum(self.held_spread, FOLLOW * present_spread) * (1 + YOUNG_SPREAD / (self.steps + 1))
+        return spread
+
+    def reach(self, error: Floats, present_spread: Floats) -> tuple[Floats, Bools]:
+        """How far from the centre an error is believed, and whether it is a lone outlier far beyond that."""
+        distance, reach = np.abs(error - self.centre), VARIANCE_CLIP * present_spread
+        lone = distance > FAR * present_spread
+        if len(beyond := np.flatnonzero(distance > reach)):
+            # What happened twice of late is no accident.
+            repeated = _second_largest(self.recent[:, beyond] - self.centre[beyond])
+            reach[beyond] = np.maximum(reach[beyond], repeated)
+            lone[beyond] &= distance[beyond] > FAR_BEYOND_RECENT * repeated
+        return reach, lone
+
+    def learn(self, error: Floats, actual: Floats, present_spread: Floats, reach: Floats, recentre: Bools) -> None:
+        self.steps += 1
+        self.centre_steps += 1
+        deviation = clip(error - self.centre, -reach, reach)
+        slow_rate = 1 / np.minimum(self.steps, SLOW)
+        self._learn_products(deviation, present_spread)
+        self.fast_variance += (deviation**2 - self.fast_variance) / np.minimum(self.steps, FAST)
+        self.slow_variance += (deviation**2 - self.slow_variance) * slow_rate
+        self.centre += recentre * deviation / np.minimum(self.centre_steps, SLOW)
+
+        change = np.abs(actual - self.last_actual)
+        finer = (self.steps > 1) & (change > 0) & ((change < self.grain) | (self.grain == 0))
+        np.copyto(self.grain, change, where=finer)
+        self.last_actual = actual
+        self.zero_share += ((actual == 0) - self.zero_share) * slow_rate
+        # The forecast, unless that is the garbage.
+        level = np.minimum(np.abs(actual + error), np.abs(actual) + np.abs(self.centre) + reach)
+        self.level += (level - self.level) * slow_rate
+
+        self.recent[1:] = self.recent[:-1]
+        self.recent[0] = error
+        if len(starting := np.flatnonzero(self.steps == LAGS)):
+            self._start(starting)
+
+    def _learn_products(self, deviation: Floats, spread: Floats) -> None:
+        rate = (self.steps > LAGS) / clip(self.steps - LAGS, 1, LONG)
+        terms = np.concatenate([deviation[None], self.recent - self.centre])
+        terms /= spread
+        terms.clip(-CORRELATION_CLIP, CORRELATION_CLIP, out=terms)
+        terms *= terms[0].copy()
+        terms -= self.products
+        terms *= rate
+        self.products += terms
+
+    def _start(self, columns: Ints) -> None:
+        """The first errors had nothing to be measured by, so they are measured by each other."""
+        first = self.recent[:, columns]
+        middle = np.median(first, axis=0)
+        reach = CORRELATION_CLIP * _second_largest(first - middle)
+        first = clip(first, middle - reach, middle + reach)
+        self.centre[columns] = first.mean(axis=0)
+        self.fast_variance[columns] = self.slow_variance[columns] = first.var(axis=0, ddof=1)
+
+    def _present_carry_over(self, caution: float) -> Floats:
+        """How many steps hold one step's worth of news: 1 + twice the sum of the leading autocorrelations."""
+        known = clip(self.steps - LAGS + 1, 1, 2 * LONG)
+        correlations = self.products[1:] / (self.products[0] + ROUNDING)
+        correlations += caution * YOUNG_CORRELATION / known
+        counts = correlations > SIGNIFICANT / np.sqrt(known)
+        for lag in range(1, LAGS):
+            counts[lag] &= counts[lag - 1]
+        correlations *= counts
+        carry_over = 1 + 2 * np.minimum(correlations.sum(axis=0), LAGS)
+        inflated: Floats = carry_over * (1 + caution * YOUNG_CARRY_OVER * np.sqrt(carry_over) / (known + LAGS))
+        return inflated
+
+
+def _second_largest(deviations: Floats) -> Floats:
+    second: Floats = np.sort(np.abs(deviations), axis=0)[-2]
+    return second

@@ -79,6 +79,11 @@ class Calendar:
     def start(self, block: int) -> datetime:
         return datetime.combine(self.first_day(block), time(), self.zone)
 
+    def months_back(self, block: int, months: int) -> int:
+        """The first block that starts in the last `months` calendar months up to this block's."""
+        first_day = (np.datetime64(self.first_day(block), "M") - months + 1).astype("datetime64[D]").item()
+        return self.block_of(first_day - timedelta(days=1)) + 1
+
     def week_start(self, day: date) -> date:
         return day - timedelta(days=(day_number(day) - self._week_offset) % 7)
 

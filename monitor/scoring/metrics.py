@@ -54,7 +54,9 @@ METRICS = (
         "Mean of twice the absolute error over absolute actual plus absolute forecast; 0 where both are zero.",
     ),
     Metric("wape", lambda s: s["abs_error"] / s["abs_actual"], "Sum of absolute errors over sum of absolute actuals."),
-    Metric("relative_bias", lambda s: s["error"] / s["abs_actual"], f"Sum of errors over sum of absolute actuals. {SIGN}"),
+    Metric(
+        "relative_bias", lambda s: s["error"] / s["abs_actual"], f"Sum of errors over sum of absolute actuals. {SIGN}"
+    ),
     Metric(
         "r2",
         lambda s: 1 - s["squared_error"] / s["actual_squares"],
@@ -83,7 +85,9 @@ METRICS = (
         needs="interval",
     ),
     Metric("interval_width", lambda s: s["width"] / s["intervals"], "Mean upper minus lower bound.", needs="interval"),
-    Metric("pinball", lambda s: s["pinball"] / s["intervals"], "Mean pinball loss of the two bounds.", needs="interval"),
+    Metric(
+        "pinball", lambda s: s["pinball"] / s["intervals"], "Mean pinball loss of the two bounds.", needs="interval"
+    ),
     Metric(
         "wis",
         lambda s: s["wis"] / s["wis_pairs"],

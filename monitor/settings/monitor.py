@@ -129,6 +129,10 @@ class Monitor(Section):
         """Shortest first."""
         return tuple(sorted(set(self.windows))) or DEFAULT_WINDOWS[self.calendar.block_name]
 
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return tuple(sorted(self.forecasts.intervals))
+
     def measures(self, levels: tuple[float, ...]) -> Measures:
         return Measures(levels, (self.cost.too_low, self.cost.too_high) if self.cost else None)
 
@@ -138,7 +142,7 @@ class Monitor(Section):
             raise ValueError("`forecasts.series` and `actuals.series` must name the same number of columns.")
         if None not in (low := self.horizons.min, high := self.horizons.max) and (low or 0) > (high or 0):
             raise ValueError("`horizons.min` is above `horizons.max`.")
-        known = ["cusum", *(column.name for column in self.measures(tuple(self.forecasts.intervals)).columns())]
+        known = ["cusum", *(column.name for column in self.measures(self.levels).columns())]
         for name, limit in self.alerts.limits.items():
             if name not in known:
                 raise ValueError(f"alerts.limits: this monitor has no metric {name!r}. {suggestion(name, known)}")

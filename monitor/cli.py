@@ -1,0 +1,100 @@
+"""The command line. It imports a command only when that one runs, so that `--help` answers at once."""
+
+import logging
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import date
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from monitor.errors import MonitorError
+from monitor.views.text import one_line
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+class OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return one_line(super().formatMessage(record))
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"write {text!r} as a date like 2025-10-09") from None
+
+
+def build_parser() -> ArgumentParser:
+    parser = Parser(
+        prog="forecast-monitor",
+        description="Scores the forecasts in your SQL database against what happened, and tells you when they drift.",
+        epilog="New here? Try `forecast-monitor demo`.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *formats: str) -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        default = Path("forecast-monitor.yaml")
+        sub.add_argument("--config", type=Path, default=default, metavar="PATH", help="default: %(default)s")
+        if formats:
+            sub.add_argument(
+                "--format", choices=formats, default=formats[0], type=str.lower, help="default: %(default)s"
+            )
+            sub.add_argument("--monitor", metavar="NAME", help="only this monitor")
+        return sub
+
+    demo = command("demo", "watch a simulated emergency department; needs no set-up")
+    demo.add_argument(
+        "--keep", type=Path, metavar="FOLDER", help="keep the data, settings and state in this new folder"
+    )
+
+    run = command("run", "score new data on a schedule, serve the gauges, and raise alerts")
+    run.add_argument("--once", action="store_true", help="one tick, then exit")
+    run.add_argument("--full", action="store_true", help="begin by reading all history again")
+
+    report = command("report", "print metrics from the stored state", "table", "csv", "json")
+    report.add_argument(
+        "--by", default="", help="series, horizon or hour; and day, week, month or weekday: series,month"
+    )
+    report.add_argument("--from", dest="first", type=day, metavar="DATE", help="the first date to include")
+    report.add_argument("--to", dest="last", type=day, metavar="DATE", help="the last date to include")
+
+    alerts = command("alerts", "list the alerts", "table", "json")
+    alerts.add_argument("--open", action="store_true", help="only those that are open")
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        arguments = build_parser().parse_args(argv)
+    except SystemExit as ended:
+        return int(ended.code or 0)
+    # We multiply no matrices, and starting a BLAS thread per core would slow every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    handler = logging.StreamHandler()
+    handler.setFormatter(OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    # Libraries' logs stay off, as they may quote a URL with its secret.
+    logging.basicConfig(handlers=[logging.NullHandler()])
+    log = logging.getLogger("monitor")
+    log.handlers, log.level = [handler], logging.INFO
+    try:
+        status: int = import_module(f"monitor.commands.{arguments.command}").execute(arguments)
+        sys.stdout.flush()
+    except MonitorError as error:
+        print(one_line(str(error)), file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        print(f"{error}. Check the path, the rights to it and the free disk space.", file=sys.stderr)
+        return 1
+    return status

@@ -1,0 +1,1 @@
+"""One module per command. Each has `execute(arguments)`, which gives the exit status."""

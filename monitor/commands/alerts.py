@@ -1,0 +1,48 @@
+"""`alerts`: lists them."""
+
+import sys
+from argparse import Namespace
+from textwrap import fill
+
+from monitor.commands.stored import stored_states
+from monitor.errors import listing
+from monitor.settings.load import load
+from monitor.store import alerts
+from monitor.views.report import write_json
+from monitor.views.text import WIDTH, one_line, shorten, table
+
+
+def execute(arguments: Namespace) -> int:
+    with stored_states(load(arguments.config), arguments.monitor) as (connection, states):
+        found = (alerts.load_open if arguments.open else alerts.load)(connection, states)
+        unjudged = [
+            f"{name}/{model}"
+            for name, state in states.items()
+            for model, status in state.progress.status.items()
+            if not status["judged"]
+        ]
+    if arguments.format == "json":
+        write_json((alert.public() for alert in found), sys.stdout)
+        return 0
+    print(_table(found) if found else "No open alerts." if arguments.open else "No alerts.")
+    if unjudged:
+        print(fill(one_line(f"Too little history to judge yet: {listing(unjudged, 10)}."), WIDTH))
+    return 0
+
+
+def _table(found: list[alerts.Alert]) -> str:
+    rows = [
+        [
+            str(alert.id),
+            shorten(one_line("/".join(filter(None, (alert.monitor, alert.model, alert.series)))), 38),
+            " ".join(filter(None, (alert.kind, alert.direction))),
+            alert.since,
+            alert.raised,
+            alert.resolved or ("open, acked" if alert.acknowledged else "open"),
+        ]
+        for alert in found
+    ]
+    header, rule, *lines = table(["id", "about", "kind", "since", "raised", "resolved"], rows, left=6).split("\n")
+    texts = [f"{alert.message} Note: {alert.note}" if alert.note else alert.message for alert in found]
+    details = [fill(one_line(text), WIDTH, initial_indent="    ", subsequent_indent="    ") for text in texts]
+    return "\n".join([header, rule, *(f"{line}\n{detail}" for line, detail in zip(lines, details, strict=True))])

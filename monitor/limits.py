@@ -1,0 +1,16 @@
+"""The largest input that is accepted. Past these a monitor refuses, rather than run out of memory."""
+
+from monitor.errors import ConfigError
+
+SERIES = 2_000_000
+MODELS = 2_000
+HORIZONS = 20_000
+NAME_LENGTH = 500
+ROWS_PER_BLOCK = 50_000_000
+STREAMS = 4_000_000
+GAUGES = 1_000_000
+
+
+def enforce(count: int, limit: int, what: str, fix: str) -> None:
+    if count > limit:
+        raise ConfigError(f"There are more than {limit:,} {what}, which is the limit. {fix}")

@@ -1,0 +1,129 @@
+"""The long-lived process: serves, and ticks each monitor on a schedule."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from threading import Event, Lock, Thread
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from monitor.errors import ConfigError, MonitorError
+from monitor.service import web
+from monitor.service.board import Board
+from monitor.service.runner import HELD, real_time, try_tick
+from monitor.settings.load import Settings
+from monitor.store.database import Store
+
+log = logging.getLogger(__name__)
+MONITORS_AT_ONCE = 8
+STANDBY_POLL_SECONDS = 0.5
+STOP_SECONDS = 5
+
+
+class Daemon:
+    def __init__(
+        self, settings: Settings, stop: Event, *, full: bool = False, clock: Callable[[], datetime] = real_time
+    ) -> None:
+        self.settings, self.stop, self.clock = settings, stop, clock
+        self.store = Store(settings.state_url)
+        self.board = Board(settings, self.store)
+        self.address: str | None = None
+        self._full = set(settings.monitors) if full else set()
+        self._misconfigured: set[str] = set()
+        self._term = 0
+        self._leading = Lock()
+
+    def run(self, on_start: Callable[[str], None] = lambda _: None) -> int:
+        # Short turns at the interpreter's lock keep scrapes quick while a tick computes.
+        sys.setswitchinterval(0.0005)
+        with closing(self.store):
+            while not self._lead():
+                # A standby on the holder's own machine gets the port when the holder goes.
+                with suppress(MonitorError):
+                    self._listen()
+                if self.stop.wait(STANDBY_POLL_SECONDS):
+                    return 0
+            on_start(str(self.address))
+            self._schedule()
+        return ConfigError.exit_status if self._hopeless else 0
+
+    def _schedule(self) -> None:
+        scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(MONITORS_AT_ONCE)},
+            job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 1},
+        )
+        seconds = self.settings.poll.total_seconds()
+        for name in self.settings.monitors:
+            scheduler.add_job(self._tick, "interval", [name], seconds=seconds, next_run_time=datetime.now(UTC))
+        scheduler.start()
+        self.stop.wait()
+        ending = Thread(target=scheduler.shutdown, daemon=True)
+        ending.start()
+        ending.join(STOP_SECONDS)
+        if ending.is_alive():
+            # The state is safe at any moment, so a query that hangs need not be waited for.
+            log.info("Stopped without waiting for a query.")
+            os._exit(0)
+        if not self._hopeless:
+            log.info("Stopped.")
+
+    def _listen(self) -> None:
+        if self.address is None:
+            listener = web.bind(self.settings.listen)
+            web.serve(listener, self.board)
+            self.address = f"http://{self.settings.listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
+
+    def _lead(self) -> bool:
+        """Whether this process holds the state. On taking it over, serves what is stored."""
+        with self._leading:
+            leading = self.store.take_lock()
+            if not leading and not self.board.standby:
+                log.info("%s Waiting as a standby.", HELD.format(self.store.name))
+                self.board.set_standby(True)
+            if leading and self._term != self.store.term:
+                self._listen()
+                self.store.upgrade()
+                for name in self.settings.monitors:
+                    self._show(name)
+                self.board.set_standby(False)
+                self._term = self.store.term
+                log.info("Serving %s", self.address)
+            return leading
+
+    def _show(self, name: str) -> MonitorError | None:
+        try:
+            self.board.load(name)
+        except MonitorError as error:
+            log.error("%s: %s", name, error)
+            return error
+        return None
+
+    def _tick(self, name: str) -> None:
+        started = time.monotonic()
+        try:
+            if self.stop.is_set() or not self._lead():
+                return
+            error = try_tick(
+                self.settings, name, self.store, self.stop, self.clock(), full=name in self._full
+            ) or self._show(name)
+        except MonitorError as lost:
+            log.error("%s: %s", name, lost)
+            error = lost
+        self.board.record_tick(name, time.monotonic() - started, str(error) if error else None)
+        if error is None:
+            self._full.discard(name)
+        elif isinstance(error, ConfigError):
+            self._misconfigured.add(name)
+            if self._hopeless:
+                self.stop.set()
+
+    @property
+    def _hopeless(self) -> bool:
+        """Every monitor is set up wrongly, and none has ever had figures to serve."""
+        return self._misconfigured == set(self.settings.monitors) and not self.board.is_ready

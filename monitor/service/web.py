@@ -1,0 +1,49 @@
+"""The daemon's HTTP side. It only reads."""
+
+import socket
+from threading import Thread
+
+from flask import Flask, Response
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from waitress.server import create_server
+
+from monitor.errors import MonitorError
+from monitor.service.board import Board
+
+
+def bind(listen: str) -> socket.socket:
+    host, _, port = listen.rpartition(":")
+    try:
+        return socket.create_server(
+            (host.strip("[]"), int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise MonitorError(
+            f"Cannot listen on {listen}: {cause}. Choose another port with `listen` or FORECAST_MONITOR_LISTEN."
+        ) from None
+
+
+def serve(listener: socket.socket, board: Board) -> None:
+    server = create_server(create_app(board), sockets=[listener], threads=8, ident="forecast-monitor")
+    Thread(target=server.run, name="web", daemon=True).start()
+
+
+def create_app(board: Board) -> Flask:
+    app = Flask(__name__, static_folder=None)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(board.metrics, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        return Response("alive\n", mimetype="text/plain")
+
+    @app.get("/readyz")
+    def readyz() -> Response:
+        if board.is_ready:
+            return Response("ready\n", mimetype="text/plain")
+        return Response("standby\n" if board.standby else "no state yet\n", 503, mimetype="text/plain")
+
+    return app

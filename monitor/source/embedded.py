@@ -1,0 +1,113 @@
+"""Databases that are files: SQLite and DuckDB."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Timer
+from typing import Any
+
+import numpy as np
+from sqlalchemy import URL, ColumnElement, Double, Engine, NullPool, Text, cast
+
+from monitor.errors import ConfigError
+from monitor.scoring.names import Names
+from monitor.source.postgres import finite_time
+from monitor.source.session import Coded, Fetched, Field, Request, Session, number_series
+from monitor.urls import open_engine
+
+
+def existing_file(url: URL) -> Path:
+    path = Path((url.database or "").removeprefix("file:")).absolute()
+    if not path.is_file():
+        raise ConfigError(f"There is no database file {path}. Check the `url`: an absolute path has four slashes.")
+    return path
+
+
+class Embedded(Session):
+    @contextmanager
+    def cursor(self) -> Iterator[Any]:
+        with super().cursor() as cursor:
+            timer = Timer(self.timeout, self.driver.interrupt)
+            timer.daemon = True
+            if self.timeout:
+                timer.start()
+            try:
+                yield cursor
+            finally:
+                timer.cancel()
+
+
+class SQLite(Embedded):
+    LONGEST_LOCK = 1.0
+    release_at = float("inf")
+
+    @classmethod
+    def engine_for(cls, url: URL, timeout: float) -> Engine:
+        def connect() -> sqlite3.Connection:
+            address = f"{existing_file(url).as_uri()}?mode=ro"
+            return sqlite3.connect(
+                address, uri=True, timeout=min(timeout or 30, 30), isolation_level=None, check_same_thread=False
+            )
+
+        return open_engine(URL.create("sqlite"), creator=connect, poolclass=NullPool)
+
+    def begin(self) -> None:
+        super().begin()
+        with self.cursor() as cursor:
+            cursor.execute("BEGIN")
+            if cursor.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+                self.release_at = time.monotonic() + self.LONGEST_LOCK
+
+    @contextmanager
+    def cursor(self) -> Iterator[Any]:
+        with super().cursor() as cursor:
+            # Without WAL a snapshot locks the user's writers out, so a long tick lets them in between its queries.
+            if time.monotonic() > self.release_at and self.driver.in_transaction:
+                cursor.execute("ROLLBACK").execute("BEGIN")
+                self.release_at = time.monotonic() + self.LONGEST_LOCK
+            yield cursor
+
+
+class DuckDB(Embedded):
+    @classmethod
+    def engine_for(cls, url: URL, timeout: float) -> Engine:
+        options = {"read_only": True, "config": {"autoinstall_known_extensions": False}}
+        return open_engine(url, poolclass=NullPool, connect_args=options)
+
+    def connect(self) -> Any:
+        existing_file(self.url)
+        return super().connect()
+
+    def opening_statements(self) -> list[str]:
+        return ["SET TimeZone = 'UTC'", "BEGIN"]
+
+    def readable(self, field: Field) -> ColumnElement[Any]:
+        kind = str(field.type_code)
+        if kind.startswith(("DATE", "TIMESTAMP")):
+            return finite_time(field.column)
+        if kind == "FLOAT":
+            return cast(cast(field.column, Text), Double)
+        return cast(field.column, Text) if kind.startswith(("UUID", "ENUM")) else field.column
+
+    def fetch(self, request: Request, series: Names) -> Fetched:
+        import pyarrow as pa
+
+        with self.cursor() as cursor:
+            cursor.execute(self.sql(self.select(request.rows, [self.readable(field) for field in request.fields])))
+            table = cursor.to_arrow_table()
+        columns = (column.combine_chunks() for column in table.columns)
+
+        def coded(column: Any) -> Coded:
+            encoded = column.dictionary_encode(null_encoding="encode")
+            return Coded(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices).astype(np.int64))
+
+        def numbers(column: Any) -> Any:
+            if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+                return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            return column.to_pylist()
+
+        labels = {role: coded(next(columns)) for role in request.coded}
+        values = {role: numbers(next(columns)) for role in request.numbers}
+        return Fetched(number_series([coded(column) for column in columns], len(table), series), labels, values)

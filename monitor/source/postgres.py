@@ -1,0 +1,162 @@
+"""PostgreSQL: one snapshot shared by a few connections, and rows packed by the server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+from functools import reduce
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Double, Text, case, cast, func, literal_column
+
+from monitor.errors import MonitorError
+from monitor.periods import Ints
+from monitor.scoring.names import Names
+from monitor.source.session import Coded, Fetched, Field, Request, Session
+
+# Type OIDs.
+REAL, CHAR = 700, 1042
+NUMBERS = {20, 21, 23, REAL, 701, 1700}
+TIMES = {1082, 1114, 1184}
+SAME_AS_TEXT = {19, 20, 21, 23, 25, CHAR, 1043, 2950}
+BINARY_READABLE = NUMBERS | TIMES | SAME_AS_TEXT | {16, 17}
+# No text can hold these bytes: PostgreSQL forbids the first, and UTF-8 the others.
+NEXT_ROW, NEXT_KEY, NULL = b"\x00", b"\xfe", b"\xff"
+CACHED_BYTES = 16_000_000
+# Sorting and parallel workers both cost more here than they save.
+PACKING_PLAN = "SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL work_mem = '64MB'"
+
+
+def finite_time(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """NULL for `infinity` and years that Python cannot hold."""
+    return case((column.between(date(1000, 1, 1), date(9999, 1, 1)), column))
+
+
+class Postgres(Session):
+    def opening_statements(self) -> list[str]:
+        return [
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+            f"SET LOCAL statement_timeout = {min(int(self.timeout * 1000), 2**31 - 1)}; SET LOCAL timezone = 'UTC'; "
+            "SET LOCAL datestyle = ISO; SET LOCAL extra_float_digits = 3; SET LOCAL jit = off",
+        ]
+
+    def readable(self, field: Field) -> ColumnElement[Any]:
+        if field.type_code in TIMES:
+            return finite_time(field.column)
+        # Casting also strips the padding of CHAR(n).
+        return field.column if field.type_code in BINARY_READABLE - {CHAR} else cast(field.column, Text)
+
+
+class PackedPostgres(Postgres):
+    """Through psycopg 3. The rows that differ only in series and values arrive as one record of byte strings."""
+
+    def begin(self) -> None:
+        super().begin()
+        self._extra: list[Connection] = []
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        self._idle.put(self.driver)
+        self._may_connect = True
+        self._keys: dict[bytes, int] = {}
+        self._key_lists: dict[bytes, Ints] = {}
+
+    def close(self) -> None:
+        for connection in getattr(self, "_extra", ()):
+            connection.invalidate()
+            connection.close()
+        super().close()
+
+    def fetch(self, request: Request, series: Names) -> Fetched:
+        if any(field.type_code not in SAME_AS_TEXT for field in request.keys):
+            return super().fetch(request, series)
+        packed = [_packed_number(field) for field in request.numbers.values()] + _packed_keys(request.keys)
+        grouped = request.coded.values()
+        statement = self.select(request.rows, [func.count(), *map(self.readable, grouped), *packed])
+        sql = self.sql(statement.group_by(*(field.column for field in grouped)))
+        with self.errors(), self._borrowed() as driver:
+            driver.execute(PACKING_PLAN)
+            records = driver.execute(sql, binary=True, prepare=False).fetchall()
+        columns: Iterator[Any] = iter(
+            zip(*records, strict=True) if records else [()] * (1 + len(grouped) + len(packed))
+        )
+        counts = np.array(next(columns), dtype=np.int64)
+        fetched = Fetched(np.zeros(0, dtype=np.int64))
+        for role in request.coded:
+            values, codes = Coded.of(next(columns))
+            fetched.coded[role] = Coded(values, np.repeat(codes, counts))
+        for role, field in request.numbers.items():
+            if field.type_code in NUMBERS:
+                fetched.numbers[role] = np.frombuffer(b"".join(next(columns)), dtype=">f8").astype(np.float64)
+            else:
+                fetched.numbers[role] = [text for texts in next(columns) for text in texts]
+        if not request.keys:
+            fetched.series = np.full(counts.sum(), series[()], dtype=np.int64)
+        elif records:
+            fetched.series = np.concatenate([self._numbered(keys, series) for keys in next(columns)])
+        return fetched
+
+    def _numbered(self, packed: bytes, series: Names) -> Ints:
+        # Most groups list the same series in the same order, so most keys are never looked at.
+        numbers = self._key_lists.get(packed)
+        if numbers is None:
+            keys = packed.split(NEXT_ROW)
+            try:
+                numbers = np.fromiter(map(self._keys.__getitem__, keys), np.int64, len(keys))
+            except KeyError:
+                for key in (key for key in keys if key not in self._keys):
+                    parts = key.split(NEXT_KEY)
+                    self._keys[key] = series[tuple(None if part == NULL else part.decode() for part in parts)]
+                return self._numbered(packed, series)
+            if len(self._key_lists) * len(packed) > CACHED_BYTES:
+                self._key_lists = {}
+            self._key_lists[packed] = numbers
+        return numbers
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Any]:
+        try:
+            driver = self._idle.get_nowait()
+        except Empty:
+            self._add_connection()
+            driver = self._idle.get()
+        try:
+            yield driver
+        finally:
+            self._idle.put(driver)
+
+    def _add_connection(self) -> None:
+        """A role may be allowed just one connection; the threads then take turns."""
+        with self.lock:
+            if not self._may_connect:
+                return
+            self._may_connect = False
+            with suppress(MonitorError), self.errors():
+                self._extra.append(self.connect())
+                driver: Any = self._extra[-1].connection.dbapi_connection
+                (snapshot,) = self.driver.execute("SELECT pg_export_snapshot()").fetchone()
+                isolation, settings = self.opening_statements()
+                driver.execute(f"{isolation}; SET TRANSACTION SNAPSHOT '{snapshot}'; {settings}")
+                self._idle.put(driver)
+
+
+def _bytes(content: bytes) -> ColumnElement[Any]:
+    return literal_column(f"decode('{content.hex()}', 'hex')")
+
+
+def _packed_number(field: Field) -> ColumnElement[Any]:
+    text = cast(field.column, Text)
+    if field.type_code not in NUMBERS:
+        return func.array_agg(text)
+    # By way of text, a REAL 0.9 is the 0.9 that the user sees, not 0.8999999762.
+    number = cast(text if field.type_code == REAL else field.column, Double)
+    return func.string_agg(func.float8send(func.coalesce(number, literal_column("'NaN'"))), _bytes(b""))
+
+
+def _packed_keys(keys: list[Field]) -> list[ColumnElement[Any]]:
+    parts: list[ColumnElement[Any]] = [
+        func.coalesce(func.textsend(cast(key.column, Text)), _bytes(NULL)) for key in keys
+    ]
+    if not parts:
+        return []
+    joined = reduce(lambda left, right: left.op("||")(_bytes(NEXT_KEY)).op("||")(right), parts)
+    return [func.string_agg(joined, _bytes(NEXT_ROW))]

@@ -1,0 +1,83 @@
+"""Finds the table or query that the settings name, and its columns."""
+
+import csv
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import FromClause, Select, column, false, inspect, literal_column, quoted_name, select, table
+
+from monitor.errors import ConfigError, listing
+from monitor.settings.monitor import Side
+from monitor.source.session import Field, QueryError, Session
+
+
+def find_name(name: str, known: Iterable[str]) -> str | None:
+    """The name itself, or else the only one that differs from it in letter case or outer spaces."""
+    names = list(known)
+    alike = [other for other in names if other.strip().lower() == name.strip().lower()]
+    return name if name in names else alike[0] if len(alike) == 1 else None
+
+
+def table_names(session: Session, schema: str | None = None) -> list[str]:
+    with session.errors():
+        inspector = inspect(session.connection)
+        return sorted([*inspector.get_table_names(schema), *inspector.get_view_names(schema)])
+
+
+class Relation:
+    def __init__(self, session: Session, side: Side, label: str) -> None:
+        self.session, self.label = session, label
+        self.schema: str | None = None
+        self.table: str | None = None
+        if side.query:
+            query = side.query.strip().rstrip(";")
+            query = query.replace("%", "%%") if session.doubles_percent else query
+            self.rows = _all_of(table(quoted_name(f"({query}\n)", quote=False)).alias("source"))
+            self.types = self._described("query")
+        else:
+            self._open_table(str(side.table))
+        if side.where:
+            self.rows = self.rows.where(literal_column(f"({side.where}\n)"))
+            self._described("where")
+
+    def field(self, name: str, key: str) -> Field:
+        found = find_name(name, self.types)
+        if found is None:
+            raise ConfigError(
+                f"{self.label}.{key}: there is no column {name!r}. The columns are: {listing(self.types)}."
+            )
+        return Field(column(quoted_name(found, quote=True)), self.types[found])
+
+    def _described(self, key: str) -> dict[str, Any]:
+        try:
+            return self.session.columns(self.rows.where(false()))
+        except QueryError as error:
+            if not error.cause:
+                raise
+            self.session.begin()
+            raise ConfigError(f"{self.label}.{key}: {error.cause}. Correct it, or the rights to read it.") from None
+
+    def _open_table(self, written: str) -> None:
+        *schema, name = next(csv.reader([written.replace("`", '"')], delimiter="."))
+        try:
+            self._use(".".join(schema) or None, name)
+        except ConfigError:
+            with self.session.errors():
+                schemas = inspect(self.session.connection).get_schema_names()
+            found_schema = find_name(".".join(schema), schemas) if schema else None
+            known = table_names(self.session, found_schema)
+            found = find_name(name if found_schema or not schema else written, known)
+            if found is None:
+                raise ConfigError(
+                    f"{self.label}.table: there is no table {written!r}. The tables are: {listing(known) or 'none'}."
+                ) from None
+            self._use(found_schema, found)
+
+    def _use(self, schema: str | None, name: str) -> None:
+        self.schema, self.table = schema, name
+        self.rows = _all_of(table(name, schema=schema))
+        self.types = self._described("table")
+
+
+def _all_of(source: FromClause) -> Select[Any]:
+    return select(literal_column("*")).select_from(source)

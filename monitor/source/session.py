@@ -1,0 +1,182 @@
+"""One tick's read-only view of a database. This class is the general path, which any SQLAlchemy dialect can take."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from threading import RLock
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sqlalchemy import URL, ColumnElement, Connection, Engine, NullPool, Select
+from sqlalchemy.exc import SQLAlchemyError
+
+from monitor.errors import MonitorError
+from monitor.periods import Floats, Ints
+from monitor.scoring.groups import Groups
+from monitor.scoring.names import Names
+from monitor.urls import describe, explain, open_engine
+
+Query = Select[*tuple[Any, ...]]
+Records = Sequence[Sequence[Any]]
+
+
+class Field(NamedTuple):
+    """A column of the user's, with the driver's code for its type."""
+
+    column: ColumnElement[Any]
+    type_code: Any
+
+
+class Coded(NamedTuple):
+    """A column with few distinct values: row i holds `values[codes[i]]`."""
+
+    values: Sequence[Any]
+    codes: Ints
+
+    @classmethod
+    def of(cls, column: Sequence[Any]) -> Self:
+        positions = {value: position for position, value in enumerate(dict.fromkeys(column))}
+        return cls(list(positions), np.fromiter(map(positions.__getitem__, column), np.int64, len(column)))
+
+
+@dataclass
+class Request:
+    """The columns to fetch, by how they are used."""
+
+    rows: Query  # the FROM and WHERE
+    coded: dict[str, Field]
+    numbers: dict[str, Field]
+    keys: list[Field]
+
+    @property
+    def fields(self) -> list[Field]:
+        return [*self.coded.values(), *self.numbers.values(), *self.keys]
+
+
+@dataclass
+class Fetched:
+    series: Ints
+    coded: dict[str, Coded] = field(default_factory=dict)
+    numbers: dict[str, Sequence[Any] | Floats] = field(default_factory=dict)
+
+
+class QueryError(MonitorError):
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class Session:
+    @classmethod
+    def engine_for(cls, url: URL, timeout: float) -> Engine:
+        # No pool: between ticks we hold no connection, transaction or file lock.
+        return open_engine(url, poolclass=NullPool)
+
+    def __init__(self, engine: Engine, url: URL, timeout: float) -> None:
+        self.engine, self.url, self.timeout = engine, url, timeout
+        self.lock = RLock()
+        self.connection = self.connect()
+        try:
+            self.begin()
+        except BaseException:
+            self.close()
+            raise
+
+    def connect(self) -> Connection:
+        try:
+            return self.engine.connect()
+        except (SQLAlchemyError, OSError, TypeError, ValueError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = explain(error, self.url)
+            raise MonitorError(f"Cannot open {describe(self.url)}: {cause}. Check the `url`, and the server.") from None
+
+    def begin(self) -> None:
+        """Starts the snapshot, or a new one after a failed query."""
+        with self.cursor(), suppress(self.engine.dialect.loaded_dbapi.Error):  # some refuse outside a transaction
+            self.driver.rollback()
+        for statement in self.opening_statements():
+            self.run(statement)
+
+    def opening_statements(self) -> list[str]:
+        return []
+
+    def close(self) -> None:
+        self.connection.invalidate()
+        self.connection.close()
+
+    @property
+    def driver(self) -> Any:
+        return self.connection.connection.dbapi_connection
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = explain(error, self.url)
+            slow = any(word in cause.lower() for word in ("timeout", "timed out", "interrupt"))
+            fix = " Add the index that `check` suggests, or raise `query_timeout`." if slow else ""
+            raise QueryError(f"A query on {describe(self.url)} failed: {cause}.{fix}", "" if slow else cause) from None
+
+    @contextmanager
+    def cursor(self) -> Iterator[Any]:
+        with self.lock, self.errors():
+            cursor = self.driver.cursor()
+            try:
+                yield cursor
+            finally:
+                cursor.close()
+
+    @property
+    def doubles_percent(self) -> bool:
+        return self.engine.dialect.paramstyle in ("format", "pyformat")
+
+    def sql(self, statement: Query) -> str:
+        """The dialect quotes names and values. Without parameters, a `%` or `:` in the user's SQL means nothing."""
+        text = str(statement.compile(dialect=self.engine.dialect, compile_kwargs={"literal_binds": True}))
+        return text.replace("%%", "%") if self.doubles_percent else text
+
+    def run(self, sql: str) -> None:
+        with self.cursor() as cursor:
+            cursor.execute(sql)
+
+    def columns(self, statement: Query) -> dict[str, Any]:
+        """Each column's type code, by name."""
+        with self.cursor() as cursor:
+            cursor.execute(self.sql(statement))
+            described = {column[0]: column[1] for column in cursor.description}
+            cursor.fetchall()
+            return described
+
+    def batches(self, statement: Query) -> Iterator[Records]:
+        with self.cursor() as cursor:
+            cursor.execute(self.sql(statement))
+            while records := cursor.fetchmany(20_000):
+                yield records
+
+    def records(self, statement: Query) -> Records:
+        return [record for batch in self.batches(statement) for record in batch]
+
+    def readable(self, field: Field) -> ColumnElement[Any]:
+        """The column in a form that the driver can always convert."""
+        return field.column
+
+    def select(self, rows: Query, columns: Sequence[ColumnElement[Any]]) -> Query:
+        return rows.with_only_columns(*(column.label(f"c{number}") for number, column in enumerate(columns)))
+
+    def fetch(self, request: Request, series: Names) -> Fetched:
+        columns: list[list[Any]] = [[] for _ in request.fields]
+        for batch in self.batches(self.select(request.rows, list(map(self.readable, request.fields)))):
+            for column, values in zip(columns, zip(*batch, strict=True), strict=True):
+                column.extend(values)
+        count, remaining = len(columns[0]), iter(columns)
+        coded = {role: Coded.of(next(remaining)) for role in request.coded}
+        numbers: dict[str, Sequence[Any] | Floats] = {role: next(remaining) for role in request.numbers}
+        return Fetched(number_series([Coded.of(column) for column in remaining], count, series), coded, numbers)
+
+
+def number_series(keys: list[Coded], count: int, series: Names) -> Ints:
+    if not keys:
+        return np.full(count, series[()], dtype=np.int64)
+    groups = Groups(*(key.codes for key in keys))
+    parts = [map(key.values.__getitem__, key.codes[groups.member].tolist()) for key in keys]
+    return np.fromiter(map(series.__getitem__, zip(*parts, strict=True)), np.int64, groups.count)[groups.index]

@@ -1,0 +1,113 @@
+"""The queries on one side of a monitor: its forecasts, or its actuals."""
+
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, false, func, literal, literal_column, or_, select, true
+
+from monitor.periods import day_date
+from monitor.scoring.cleaning import StampsNeeded, clean_actuals, clean_forecasts
+from monitor.scoring.names import Names
+from monitor.scoring.rows import Mark, Rows
+from monitor.settings.monitor import Forecasts, Monitor, Side
+from monitor.source import times
+from monitor.source.relation import Relation
+from monitor.source.roles import columns_wanted, to_rows
+from monitor.source.session import Field, Request, Session
+from monitor.source.survey import Extent, Survey
+
+Condition = ColumnElement[bool]
+SMALL_TABLE = 100_000
+
+
+class Table:
+    def __init__(self, session: Session, monitor: Monitor, side: Side) -> None:
+        self.session, self.monitor, self.side = session, monitor, side
+        self.label = "forecasts" if isinstance(side, Forecasts) else "actuals"
+        self.relation = relation = Relation(session, side, self.label)
+        self.time = relation.field(side.time, "time")
+        self.changed = relation.field(side.changed, "changed") if side.changed else None
+        self._request = columns_wanted(relation, side)
+        self._with_stamps = False
+        self.forecasts_per_row = sum(role.startswith("value:") for role in self._request.numbers)
+
+    @cached_property
+    def _glance(self) -> tuple[int, Any]:
+        some = self.session.select(self.relation.rows, [self.time.column]).limit(SMALL_TABLE + 1).subquery()
+        newest = self.session.readable(Field(func.max(some.c.c0), self.time.type_code))
+        ((count, sample),) = self.session.records(select(func.count(), newest).select_from(some))
+        if sample is None and count:
+            sample = self.greatest(self.time, self.session.readable(self.time).is_not(None))
+        return count, sample
+
+    @property
+    def is_empty(self) -> bool:
+        return self._glance[0] == 0
+
+    @property
+    def is_small(self) -> bool:
+        return self._glance[0] <= SMALL_TABLE
+
+    @cached_property
+    def spelling(self) -> str | None:
+        """How times are written, if that is a way which the database sorts by time."""
+        sample = self._glance[1]
+        if isinstance(sample, str):
+            return None if self.side.date_format else "iso"
+        return times.spelling(sample)
+
+    def greatest(self, field: Field, condition: Condition) -> Any:
+        greatest = self.session.readable(Field(func.max(field.column), field.type_code))
+        return self.session.records(self.session.select(self.relation.rows.where(condition), [greatest]))[0][0]
+
+    def count(self, condition: Condition, most: int) -> int:
+        some = self.session.select(self.relation.rows.where(condition), [literal_column("1")]).limit(most).subquery()
+        return int(self.session.records(select(func.count()).select_from(some))[0][0])
+
+    def around(self, first: int | None, last: int | None) -> Condition:
+        """Holds for at least all rows of these blocks, where times have their usual spelling."""
+        calendar = self.monitor.calendar
+        exact = self.spelling in ("date", "yyyymmdd") and self.monitor.stamped == "start"
+        margin = timedelta(days=0 if exact else 2)  # an offset and a zone can together move a time by 26 hours
+        return self._days(
+            None if first is None else calendar.first_day(first) - margin,
+            None if last is None else calendar.last_day(last) + margin,
+        )
+
+    def survey(self, condition: Condition) -> Survey:
+        rows = self.relation.rows.where(condition)
+        statement = self.session.select(rows, [self.session.readable(self.time), func.count()])
+        survey, spelling = Survey(), self.spelling
+        for batch in self.session.batches(statement.group_by(self.time.column)):
+            values, counts = [record[0] for record in batch], [record[1] for record in batch]
+            survey.add(values, counts, times.read_times(values, self.monitor, self.side), spelling)
+        return survey
+
+    def read(
+        self, extent: Extent, series: Names, models: Names, condition: Condition | None = None
+    ) -> tuple[Rows, dict[int, Mark]]:
+        """The clean rows of the extent's blocks, and those blocks' marks."""
+        within = self._days(*map(day_date, extent.days)) if extent.days else false()
+        if extent.odd_values:
+            within = or_(within, self.time.column.in_([literal(value) for value in extent.odd_values]))
+        wanted = self._request
+        stamps = {"changed": self.changed} if self.changed and self._with_stamps else {}
+        selected = self.relation.rows.where(within, true() if condition is None else condition)
+        fetched = self.session.fetch(Request(selected, wanted.coded | stamps, wanted.numbers, wanted.keys), series)
+        rows = to_rows(fetched, extent.blocks, self.monitor, self.side, models)
+        try:
+            more = (clean_forecasts if self.label == "forecasts" else clean_actuals)(rows, self.monitor)
+        except StampsNeeded:
+            self._with_stamps = True
+            return self.read(extent, series, models, condition)
+        return rows, rows.marks(series, models, **more)
+
+    def _days(self, first: date | None, last: date | None) -> Condition:
+        if self.spelling is None:
+            return true()
+        start_of, column = times.DAY_STARTS[self.spelling], self.time.column
+        return and_(
+            true() if first is None else column >= literal(start_of(first)),
+            true() if last is None else column < literal(start_of(last + timedelta(days=1))),
+        )

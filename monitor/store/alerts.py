@@ -1,0 +1,100 @@
+"""The stored alerts. They follow the detectors' findings, and keep their ids when history is replayed."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+
+from monitor.errors import ConfigError
+from monitor.store.schema import alerts
+
+
+@dataclass(frozen=True)
+class Alert:
+    """Dates are ISO text."""
+
+    monitor: str
+    model: str | None  # None where the actuals are stale
+    series: str | None
+    kind: str
+    direction: str | None
+    since: str
+    raised: str
+    resolved: str | None
+    message: str
+    size: float
+    subject: str = ""
+    acknowledged: bool = False
+    note: str | None = None
+    id: int = 0
+
+    @property
+    def topic(self) -> tuple[str | None, ...]:
+        return self.model, self.series, self.kind, self.direction, self.subject
+
+    def public(self) -> dict[str, object]:
+        """The fields that `alerts` and webhooks give."""
+        return {"id": self.id} | {name: value for name, value in vars(self).items() if name not in ("size", "id")}
+
+    def overlaps(self, other: "Alert") -> bool:
+        return self.since <= (other.resolved or "9") and other.since <= (self.resolved or "9")
+
+
+@dataclass
+class News:
+    """How the set of open alerts changed."""
+
+    opened: list[Alert] = field(default_factory=list)
+    resolved: list[Alert] = field(default_factory=list)
+    withdrawn: list[Alert] = field(default_factory=list)  # the data that raised them was corrected
+
+
+def load(connection: Connection, monitors: Iterable[str], *conditions: ColumnElement[bool]) -> list[Alert]:
+    query = select(alerts).where(alerts.c.monitor.in_(list(monitors)), *conditions)
+    return [Alert(**row) for row in connection.execute(query.order_by(alerts.c.raised, alerts.c.id)).mappings()]
+
+
+def load_open(connection: Connection, monitors: Iterable[str]) -> list[Alert]:
+    return load(connection, monitors, alerts.c.resolved.is_(None))
+
+
+def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], news: News) -> None:
+    """Makes the `stored` alerts equal those now `found`."""
+    unmatched: dict[tuple[str | None, ...], list[Alert]] = defaultdict(list)
+    for alert in stored:
+        unmatched[alert.topic].append(alert)
+    twins: dict[int, Alert] = {}
+    # An open alert that a replay still finds open is the same alert, even if its dates moved.
+    for same in (
+        lambda old, new: old.raised == new.raised,
+        lambda old, new: old.resolved is None and new.resolved is None,
+        Alert.overlaps,
+    ):
+        for position, new in enumerate(found):
+            candidates = unmatched[new.topic] if position not in twins else []
+            if old := next((old for old in candidates if same(old, new)), None):
+                candidates.remove(old)
+                twins[position] = old
+
+    for old in (old for candidates in unmatched.values() for old in candidates):
+        connection.execute(delete(alerts).where(alerts.c.id == old.id))
+        if old.resolved is None:
+            news.withdrawn.append(old)
+    for position, new in enumerate(found):
+        old = twins.get(position)
+        values = {name: value for name, value in asdict(new).items() if name not in ("id", "note", "acknowledged")}
+        if old is None:
+            row = connection.execute(insert(alerts).returning(alerts.c.id), values | {"acknowledged": False})
+            new = replace(new, id=row.scalar_one())
+        elif (new := replace(old, **values)) != old:
+            connection.execute(update(alerts).where(alerts.c.id == old.id), values)
+        was_open = old is not None and old.resolved is None
+        if was_open != (new.resolved is None):
+            (news.resolved if was_open else news.opened).append(new)
+
+
+def acknowledge(connection: Connection, alert_id: int, note: str | None) -> None:
+    change = update(alerts).where(alerts.c.id == alert_id).values(acknowledged=True, note=note)
+    if not 0 < alert_id < 2**31 or not connection.execute(change).rowcount:
+        raise ConfigError(f"There is no alert {alert_id}. `forecast-monitor alerts` lists them with their ids.")

@@ -1,0 +1,175 @@
+"""Opens the state database: its schema, its transactions, and the lock that lets one process tick."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+from pydantic import SecretStr
+from sqlalchemy import Connection, column, event, inspect, select, table
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from monitor.errors import ConfigError, MonitorError
+from monitor.store.schema import REVISION, VERSION_TABLE
+from monitor.urls import describe, explain, open_engine, parse_url
+
+NO_STATE = "There is no state in {} yet. Run `forecast-monitor run --once` first."
+ADVISORY_LOCK = "SELECT pg_try_advisory_lock(1718447971, hashtext(coalesce(current_schema(), '')))"
+# The server must notice a holder whose machine died, or the standby would wait for hours.
+SERVER_KEEPALIVES = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+
+
+class Store:
+    def __init__(self, secret: SecretStr) -> None:
+        self.url = parse_url(secret, "state_url")
+        self.name = describe(self.url)
+        backend = self.url.get_backend_name()
+        if backend not in ("sqlite", "postgresql") or (
+            backend == "sqlite" and self.url.database in (None, "", ":memory:")
+        ):
+            raise ConfigError("`state_url` must name a SQLite file or a PostgreSQL database.")
+        self.file = Path(str(self.url.database)).resolve() if backend == "sqlite" else None
+        if self.file and not self.file.parent.is_dir():
+            raise ConfigError(f"There is no folder {self.file.parent} for the state. Create it, or change `state_url`.")
+        self.engine = open_engine(self.url, pool_pre_ping=not self.file, max_overflow=-1)
+        if self.file:
+            event.listen(self.engine, "connect", _tune_sqlite)
+        self.term = 0  # counts the times that the lock was taken
+        self._holder: Connection | None = None
+        self._file_lock: Any = None
+        self._mutex = RLock()
+
+    def close(self) -> None:
+        self._release()
+        self.engine.dispose()
+
+    def require_state(self) -> None:
+        """For commands that only read."""
+        revision = self._revision()
+        if revision is None:
+            raise MonitorError(NO_STATE.format(self.name))
+        if revision != REVISION:
+            raise MonitorError(f"The state in {self.name} is from an older release. Start `run`, which upgrades it.")
+
+    def take_lock(self) -> bool:
+        """Whether this process is, or has now become, the one that ticks. The lock dies with the process."""
+        with self._mutex, self._errors():
+            if self._holder is not None and not self.file:
+                with suppress(MonitorError), self.ticking() as connection:
+                    connection.exec_driver_sql("SELECT 1")
+            if self._holder is None:
+                self._revision()
+                self._holder = self._lock_file() if self.file else self._lock_postgres()
+                self.term += 1
+            return self._holder is not None
+
+    def upgrade(self) -> None:
+        if self._revision() == REVISION:
+            return
+        from alembic import command
+        from alembic.config import Config
+
+        package = Path(__file__).parents[1]
+        folder = package / "migrations" if (package / "migrations").is_dir() else package.parent / "migrations"
+        if self.file:
+            with self._errors(), self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA page_size = 16384")
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        with self.ticking() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(folder).replace("%", "%%"))
+            command.upgrade(config, "head")
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One snapshot, whatever is committed meanwhile."""
+        with self._errors(), self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A short transaction beside the ticking process."""
+        with self._errors(), self.engine.connect() as connection, self._transaction(connection):
+            yield connection
+
+    @contextmanager
+    def ticking(self, term: int | None = None) -> Iterator[Connection]:
+        """A short transaction on the connection that holds the lock, so that a process that lost it cannot write."""
+        with self._mutex, self._errors():
+            holder = self._holder
+            if holder is None or term not in (None, self.term):
+                raise MonitorError(f"The connection to the state in {self.name} was lost. The next tick tries again.")
+            try:
+                with self._transaction(holder):
+                    yield holder
+            except DBAPIError as error:
+                if error.connection_invalidated:
+                    self._release()
+                raise
+
+    @contextmanager
+    def _transaction(self, connection: Connection) -> Iterator[None]:
+        with connection.begin():
+            if self.file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (SQLAlchemyError, OSError) as error:
+            raise MonitorError(
+                f"Cannot use the state in {self.name}: {explain(error, self.url)}. "
+                "Check `state_url`, the rights to it and the free disk space."
+            ) from None
+
+    def _revision(self) -> str | None:
+        if self.file and not self.file.exists():
+            return None
+        with self.reading() as connection:
+            if not inspect(connection).has_table(VERSION_TABLE):
+                return None
+            revision: str | None = connection.scalar(select(column("version_num")).select_from(table(VERSION_TABLE)))
+        if revision is not None and (revision > REVISION or not revision.isdecimal()):
+            raise ConfigError(
+                f"The state in {self.name} is from a newer release, and was left untouched. "
+                "Upgrade forecast-monitor, or name another `state_url`."
+            )
+        return revision
+
+    def _lock_file(self) -> Connection | None:
+        from filelock import FileLock, Timeout
+
+        self._file_lock = self._file_lock or FileLock(f"{self.file}.lock", thread_local=False)
+        try:
+            self._file_lock.acquire(blocking=False)
+        except Timeout:
+            return None
+        return self.engine.connect()
+
+    def _lock_postgres(self) -> Connection | None:
+        connection = self.engine.connect()
+        connection.exec_driver_sql(SERVER_KEEPALIVES)
+        if connection.exec_driver_sql(ADVISORY_LOCK).scalar():
+            connection.commit()
+            return connection
+        connection.close()
+        return None
+
+    def _release(self) -> None:
+        with self._mutex:
+            if self._holder is not None:
+                self._holder.invalidate()
+                self._holder.close()
+                self._holder = None
+            if self._file_lock is not None:
+                self._file_lock.release(force=True)
+
+
+def _tune_sqlite(driver: Any, _record: Any) -> None:
+    driver.isolation_level = None  # we say BEGIN ourselves: sqlite3 would not before a SELECT or a CREATE
+    driver.execute("PRAGMA busy_timeout = 30000")
+    driver.execute("PRAGMA journal_size_limit = 67108864")

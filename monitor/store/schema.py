@@ -1,0 +1,47 @@
+"""The state's tables. A change here needs a revision in migrations/."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
+
+REVISION = "0001"
+# Prefixed, so that the state can share a PostgreSQL database with other programs.
+VERSION_TABLE = "forecast_monitor_version"
+metadata = MetaData()
+
+monitors = Table(
+    "forecast_monitor_monitors",
+    metadata,
+    Column("monitor", Text, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("progress", Text, nullable=False),
+)
+
+# A row counts once its version is at most its monitor's. NULL data deletes the rows before it.
+blobs = Table(
+    "forecast_monitor_blobs",
+    metadata,
+    Column("monitor", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
+    Column("version", BigInteger, primary_key=True, autoincrement=False, index=True),
+    Column("data", LargeBinary),
+)
+
+alerts = Table(
+    "forecast_monitor_alerts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("monitor", Text, nullable=False, index=True),
+    Column("model", Text),
+    Column("series", Text),
+    Column("kind", Text, nullable=False),
+    Column("direction", Text),
+    Column("subject", Text, nullable=False),
+    Column("since", Text, nullable=False),
+    Column("raised", Text, nullable=False),
+    Column("resolved", Text),
+    Column("message", Text, nullable=False),
+    Column("size", Double, nullable=False),
+    Column("acknowledged", Boolean, nullable=False),
+    Column("note", Text),
+    sqlite_autoincrement=True,  # a withdrawn alert's id is never given again
+)

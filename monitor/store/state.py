@@ -1,0 +1,112 @@
+"""What is stored about one monitor, besides its sums."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, delete, insert, select
+
+from monitor.periods import Calendar
+from monitor.scoring import codec
+from monitor.scoring.ledger import Ledger, Shelf
+from monitor.scoring.rows import REASONS, Mark
+from monitor.store.blobs import Committed, Draft
+from monitor.store.schema import monitors
+
+SIDES = ("forecasts", "actuals")
+
+
+class Reading(BaseModel):
+    """How far one side has been read."""
+
+    cursor: tuple[str, str] | None = None  # the greatest `changed`: its type and its text
+    ties: dict[int, int] = Field(default_factory=dict)  # by block, a digest of the rows stamped at the cursor
+    audit_next: int | None = None
+    audited_at: float = 0
+    odd_times: bool = False  # some times are spelt so that no range finds them
+    no_time: int = 0
+
+
+class Progress(BaseModel):
+    # The settings that the sums and the alerts were made with, as digests, and those needed to read the sums.
+    scoring: str
+    watching: str = ""
+    calendar: Calendar
+    levels: tuple[float, ...]
+
+    forecasts: Reading = Field(default_factory=Reading)
+    actuals: Reading = Field(default_factory=Reading)
+    through: int | None = None  # the newest period that may be scored
+    scored_version: int = 0  # the last version in which the sums, or how they are shown, changed
+    checkpoints: list[int] = Field(default_factory=list)
+    status: dict[str, Any] = Field(default_factory=dict)  # the detectors', by model
+    last_success: float = 0
+    tick_seconds: float = 0
+
+
+@dataclass
+class State:
+    monitor: str
+    version: int
+    progress: Progress
+    shelf: Shelf
+
+    @classmethod
+    def load(cls, connection: Connection, monitor: str) -> Self | None:
+        """Readable for as long as the connection's transaction lasts."""
+        row = connection.execute(select(monitors).where(monitors.c.monitor == monitor)).first()
+        if row is None:
+            return None
+        progress = Progress.model_validate_json(row.progress)
+        return cls(monitor, row.version, progress, Committed(connection, monitor, row.version))
+
+    def save(self, connection: Connection) -> None:
+        connection.execute(delete(monitors).where(monitors.c.monitor == self.monitor))
+        row = {"monitor": self.monitor, "version": self.version, "progress": self.progress.model_dump_json()}
+        connection.execute(insert(monitors), row)
+
+    @cached_property
+    def marks(self) -> dict[str, dict[int, Mark]]:
+        """By side and block."""
+        marks: dict[str, dict[int, Mark]] = {side: {} for side in SIDES}
+        for side, data in self.shelf.read("marks", range(len(SIDES))):
+            marks[SIDES[side]] = {row[0]: Mark(*row[1:]) for row in codec.unpack(data).view(np.int64).tolist()}
+        return marks
+
+    @cached_property
+    def names(self) -> dict[str, list[str]]:
+        """The "models" and the "series", by number."""
+        return {
+            what: next((json.loads(data) for _, data in self.shelf.read(what, [0])), [])
+            for what in ("models", "series")
+        }
+
+    def put_marks(self, draft: Draft, side: str) -> None:
+        rows = np.array([(block, *mark) for block, mark in self.marks[side].items()], dtype=np.int64)
+        draft.put("marks", SIDES.index(side), codec.pack(rows.reshape(-1, 1 + len(Mark._fields)).view(np.float64)))
+
+    def put_names(self, draft: Draft, what: str, names: list[str]) -> None:
+        if names != self.names[what]:
+            self.names[what] = list(names)
+            draft.put(what, 0, json.dumps(names).encode())
+
+    @property
+    def ledger(self) -> Ledger:
+        blocks = sorted(block for block, mark in self.marks["forecasts"].items() if mark.pairs)
+        progress, names = self.progress, self.names
+        return Ledger(self.shelf, progress.calendar, progress.levels, blocks, names["models"], names["series"])
+
+    def total(self, side: str, field: str) -> int:
+        position = Mark._fields.index(field)
+        return sum(mark[position] for mark in self.marks[side].values())
+
+    def left_out(self) -> Iterator[tuple[str, str, int]]:
+        """Side, reason and number of rows. Forecasts for periods that are not yet scored are waiting, not left out."""
+        for side in SIDES:
+            yield side, "no_time", getattr(self.progress, side).no_time
+            reasons = ("bad_value", "repeat", "conflict") if side == "actuals" else REASONS
+            yield from ((side, reason, self.total(side, reason)) for reason in reasons if reason in Mark._fields)

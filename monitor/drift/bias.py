@@ -1,5 +1,7 @@
 """Raises an alert when a model, or one of its series, keeps forecasting too high or too low."""
 
+import math
+
 import numpy as np
 
 from monitor.drift import wording
@@ -11,8 +13,6 @@ from monitor.drift.streams import STRIDE, Observation, names
 from monitor.periods import Floats
 
 BUDGET_SHARE = 0.5  # of `false_alarms_per_year`; the other kinds have the rest
-# Among many series, some have learnt too narrow a yardstick by chance, so ln(series) alone is not enough.
-CROWDING = 1.3
 ABANDONED_YEARS = 0.25  # an alert on a stream without pairs for so long is resolved
 
 
@@ -21,14 +21,15 @@ class Bias:
         self.scene, self.memory = scene, Memory(Cusum)
         self.per_year = scene.monitor.calendar.blocks_per_year
         self.pace = PACES[scene.monitor.calendar.block_name]
-        self._rarity: Floats = np.zeros(0)
+        self.rarity = math.log(self.per_year / (BUDGET_SHARE * scene.monitor.alerts.false_alarms_per_year))
+        self._crowding: Floats = np.zeros(0)
 
     def step(self, seen: Observation) -> None:
         columns = self.memory.columns(seen.keys)
-        if len(self._rarity) != len(self.memory.keys):
-            self._rarity = self._share_budget()
+        if len(self._crowding) != len(self.memory.keys):
+            self._crowding = self._share_budget()
         part = self.memory.borrow(columns)
-        raising, resolving = part.step(seen, self._rarity[columns], self.per_year, self.pace)
+        raising, resolving = part.step(seen, self.rarity, self._crowding[columns], self.per_year, self.pace)
         self.memory.give_back(columns, part)
 
         state = self.memory.state
@@ -48,10 +49,8 @@ class Bias:
         """A model has one budget, and the series that it has had so far share another."""
         models, places = np.divmod(self.memory.keys, STRIDE)
         series = np.bincount(models)[models] - 1
-        crowding = np.where(series > 1, CROWDING * np.log(series), np.inf)  # an only series is its model
-        budget = BUDGET_SHARE * self.scene.monitor.alerts.false_alarms_per_year
-        rarity: Floats = np.log(self.per_year / budget) + np.where(places > 0, crowding, 0)
-        return rarity
+        crowding = np.where(series > 1, np.log(series), np.inf)  # an only series is its model, and never alerts
+        return np.where(places > 0, crowding, 0)
 
     def _finding(self, block: int, side: int, column: int) -> Finding:
         state, run = self.memory.state, (side, column)

@@ -15,14 +15,16 @@ from monitor.periods import Bools, Floats, Ints
 
 SIDES = np.array([[1.0], [-1.0]])  # high, low
 # Sums are log likelihood ratios for a shift of this many spreads, so each unit of threshold makes alarms e times rarer.
-SHIFT = 0.8
+SHIFT = 0.9
 # The most that one error counts for, in spreads. Errors that carry over count for less, so they may reach further.
 CLIP, CLIP_GROWTH = 2.0, 0.25
 LONE_CLIP = 1.0
 CALM = 1.5  # a sum below this is no suspicion yet
 # Calibrated by simulation: how far the threshold lies below ln(steps between false alarms), and per ln(carry-over).
-DISCOUNT, CARRY_OVER_DISCOUNT = 1.35, 0.5
+DISCOUNT, CARRY_OVER_DISCOUNT = 1.55, 0.28
 LOWEST_THRESHOLD = 1.5  # more than one error can add
+# Among many streams some have learnt too narrow a yardstick by chance, most of all while their past is short.
+CROWDING, YOUNG_CROWDING = 1.2, 70.0
 # A worse bias needs this much more evidence, and must be this many times the old one.
 WORSE_EXTRA, WORSE_RATIO = 2.0, 1.5
 # The threshold for closing, about ln(steps in a year). A young alert may be a false one, so it closes more readily.
@@ -61,10 +63,12 @@ class Cusum(Yardstick):
     standing = Row()  # the sum that opened it, carried on
     recovery = Row()
 
-    def step(self, seen: Observation, rarity: Floats, per_year: float, pace: Pace) -> tuple[Bools, Bools]:
+    def step(
+        self, seen: Observation, rarity: float, crowding: Floats, per_year: float, pace: Pace
+    ) -> tuple[Bools, Bools]:
         """Which streams should raise an alert, by side, and which should resolve theirs.
 
-        `rarity` is the logarithm of the steps that each stream should take between false alarms.
+        `rarity` is ln(steps between false alarms), and `crowding` is ln(streams that share that budget).
         """
         present = self.present_spread()
         calm = np.maximum(np.maximum(*self.evidence), self.recovery) < CALM
@@ -72,7 +76,8 @@ class Cusum(Yardstick):
         spread, carry_over = self.spread(present), self.held_carry_over
         reach, lone = self.reach(seen.error, present)
         most = np.where(lone, LONE_CLIP, CLIP * carry_over**CLIP_GROWTH)
-        self.threshold = np.maximum(rarity - DISCOUNT - CARRY_OVER_DISCOUNT * np.log(carry_over), LOWEST_THRESHOLD)
+        alone = np.maximum(rarity - DISCOUNT - CARRY_OVER_DISCOUNT * np.log(carry_over), LOWEST_THRESHOLD)
+        self.threshold = alone + crowding * (CROWDING + YOUNG_CROWDING * pace.caution / (self.steps + 1))
         self.last_block = seen.block
 
         is_open, settled = self.side != 0, self.age > pace.settling

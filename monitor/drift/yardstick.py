@@ -8,7 +8,7 @@ from monitor.periods import Bools, Floats, Ints
 
 LAGS = 6
 # The memories of the running means, in steps.
-FAST, SLOW, LONG = 25, 90, 365
+RECENT, FAST, SLOW, LONG = 14, 25, 90, 365
 FAST_WEIGHT = 0.85
 # In spreads: the most that one error counts for in the variance and in a correlation, and where garbage starts.
 VARIANCE_CLIP, CORRELATION_CLIP, FAR = 4.0, 3.0, 5.0
@@ -19,6 +19,8 @@ FOLLOW = 0.9
 SIGNIFICANT = 1.3
 # A short past understates spread, correlations and carry-over; these, over its length, are added back.
 YOUNG_SPREAD, YOUNG_CORRELATION, YOUNG_CARRY_OVER = 2.0, 3.0, 10.0
+# The spread takes this share of the volume's growth beyond its noise, and no more than MOST_GROWTH.
+GROWTH_SHARE, VOLUME_NOISE, MOST_GROWTH = 0.6, 0.25, 0.1
 ROUNDING, TINY = 1e-9, 1e-150
 
 
@@ -33,6 +35,9 @@ class Yardstick(State):
     # As they stood when nothing was suspected, so that a new drift does not stretch its own yardstick.
     held_spread = Row()
     held_carry_over = Row()
+    # Errors grow with the volume, which shows growth sooner than they do.
+    recent_volume = Row()
+    slow_volume = Row()
     # For the floor under the spread of counts.
     last_actual = Row()
     grain = Row()  # the smallest change of the actual so far
@@ -51,7 +56,9 @@ class Yardstick(State):
         np.copyto(self.held_carry_over, self._present_carry_over(caution), where=calm)
 
     def spread(self, present_spread: Floats) -> Floats:
-        spread: Floats = np.maximum(self.held_spread, FOLLOW * present_spread) * (1 + YOUNG_SPREAD / (self.steps + 1))
+        growth = (self.recent_volume - self.slow_volume - VOLUME_NOISE * present_spread) / (self.slow_volume + TINY)
+        widening = 1 + clip(GROWTH_SHARE * growth, 0, MOST_GROWTH) + YOUNG_SPREAD / (self.steps + 1)
+        spread: Floats = np.maximum(self.held_spread, FOLLOW * present_spread) * widening
         return spread
 
     def reach(self, error: Floats, present_spread: Floats) -> tuple[Floats, Bools]:
@@ -80,9 +87,12 @@ class Yardstick(State):
         np.copyto(self.grain, change, where=finer)
         self.last_actual = actual
         self.zero_share += ((actual == 0) - self.zero_share) * slow_rate
-        # The forecast, unless that is the garbage.
-        level = np.minimum(np.abs(actual + error), np.abs(actual) + np.abs(self.centre) + reach)
+        # Forecast and actual vouch for each other, since either may be garbage.
+        level, volume, apart = np.abs(actual + error), np.abs(actual), np.abs(self.centre) + reach
+        level, volume = np.minimum(level, volume + apart), np.minimum(volume, level + apart)
         self.level += (level - self.level) * slow_rate
+        self.slow_volume += (volume - self.slow_volume) * slow_rate
+        self.recent_volume += (volume - self.recent_volume) / np.minimum(self.steps, RECENT)
 
         self.recent[1:] = self.recent[:-1]
         self.recent[0] = error

@@ -54,6 +54,9 @@ def build_parser() -> ArgumentParser:
         "--keep", type=Path, metavar="FOLDER", help="keep the data, settings and state in this new folder"
     )
 
+    check = command("check", "try the configuration, and say what will be scored and what will not")
+    check.add_argument("--monitor", metavar="NAME", help="only this monitor")
+
     run = command("run", "score new data on a schedule, serve the gauges, and raise alerts")
     run.add_argument("--once", action="store_true", help="one tick, then exit")
     run.add_argument("--full", action="store_true", help="begin by reading all history again")

@@ -1,6 +1,7 @@
 """Rows from either side, as columns, with a count of what has been left out of them."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -56,7 +57,9 @@ class Rows:
 
     columns: dict[str, NDArray[Any]]
     counts: dict[str, Counter[int]] = field(default_factory=dict)  # by Mark field, then by block
-    examples: dict[str, dict[str, Any]] = field(default_factory=dict)  # the first row counted under each
+    # For `check`: given the "row" column's number, this writes the row as the database has it.
+    quote: Callable[[int], str] | None = None
+    examples: dict[str, str] = field(default_factory=dict)  # the first row counted under each reason
 
     def __len__(self) -> int:
         return len(self.columns["block"])
@@ -77,9 +80,8 @@ class Rows:
         if len(blocks):
             tally = dict(zip(blocks.tolist(), np.bincount(position).tolist(), strict=True))
             self.counts.setdefault(what, Counter()).update(tally)
-            if what in REASONS and what not in self.examples:
-                row = np.arange(len(self))[which][0]
-                self.examples[what] = {role: column[row] for role, column in self.columns.items()}
+            if self.quote and what in REASONS:
+                self.examples.setdefault(what, self.quote(self["row"][which][0]))
 
     def leave_out(self, reason: str, which: Bools) -> None:
         if which.any():

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from heapq import nlargest
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from monitor.scoring import codec, sanity
 from monitor.scoring.actuals import Actuals
 from monitor.scoring.ledger import KINDS
 from monitor.scoring.names import Names
-from monitor.service.work import Context, Outcome, Task, in_threads, process
+from monitor.service.work import MISSES, Context, Miss, Outcome, Task, in_threads, process
 from monitor.settings.monitor import Monitor
 from monitor.source.changes import Changes
 from monitor.source.table import Table
-from monitor.store.blobs import Draft
+from monitor.store.blobs import Writable
 from monitor.store.state import State
 
 CHUNK_ROWS = 125_000
@@ -32,13 +32,14 @@ OnProgress = Callable[[str, int, int], None]
 class Refresh:
     monitor: Monitor
     state: State
-    draft: Draft
+    draft: Writable
     now: datetime
     audit_every: timedelta
     on_progress: OnProgress
     rows_read: int = 0
     rescored: set[int] = field(default_factory=set)  # the blocks whose sums changed or went
-    examples: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # by side and reason
+    examples: dict[tuple[str, str], str] = field(default_factory=dict)  # by side and reason
+    misses: list[Miss] = field(default_factory=list)  # the largest
     series_seen: dict[str, Ints] = field(default_factory=dict)  # by side
 
     def run(self, forecasts: Table, actuals: Table) -> None:
@@ -131,6 +132,10 @@ class Refresh:
     def _read(self, table: Table, changes: Changes, rescore: range) -> set[int]:
         """Gives the blocks that changed."""
         plan, marks = changes.plan(), self.state.marks[table.label]
+        if plan.survey.no_time:
+            self.examples[table.label, "no_time"] = f"{table.side.time}={plan.survey.no_time_example!r}".replace(
+                "=None", "=NULL"
+            )
         kinds = ("actuals",) if table.label == "actuals" else KINDS
         most_rows = max(CHUNK_ROWS, min(8 * len(self.context.series.names), 4 * CHUNK_ROWS)) // table.forecasts_per_row
         tasks = [
@@ -157,6 +162,7 @@ class Refresh:
                     replace(block, outcome)
                 changed.update(outcome.blocks)
                 self.examples = {(table.label, why): row for why, row in outcome.examples.items()} | self.examples
+                self.misses = nlargest(MISSES, self.misses + outcome.misses)
                 seen[outcome.series] = True
                 done += task.extent.rows
                 self.on_progress(table.label, done, total)

@@ -51,8 +51,13 @@ def run_once(settings: Settings, stop: Event, *, full: bool) -> int:
             for name in settings.monitors
             if not stop.is_set()
         ]
-    statuses = [error.exit_status if error else 0 for error in errors]
-    return 2 if set(statuses) == {2} else int(any(statuses) or stop.is_set())
+    return exit_status(errors) or int(stop.is_set())
+
+
+def exit_status(errors: list[MonitorError | None]) -> int:
+    """2 only where the settings are at fault in every monitor."""
+    statuses = {error.exit_status if error else 0 for error in errors}
+    return 2 if statuses == {2} else int(any(statuses))
 
 
 @contextmanager

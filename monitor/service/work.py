@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,13 @@ from monitor.source.survey import Extent
 from monitor.source.table import Table
 
 THREADS = 2
+MISSES = 3
+
+
+class Miss(NamedTuple):
+    size: float
+    actual: float
+    row: str
 
 
 @dataclass
@@ -35,7 +42,8 @@ class Outcome:
     marks: dict[int, Mark]
     blobs: dict[tuple[str, int], bytes] = field(default_factory=dict)
     # For `check` and error messages, about all the rows read:
-    examples: dict[str, dict[str, Any]] = field(default_factory=dict)
+    examples: dict[str, str] = field(default_factory=dict)
+    misses: list[Miss] = field(default_factory=list)
     series: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
 
@@ -66,6 +74,10 @@ def process(table: Table, task: Task, context: Context) -> Outcome:
             outcome.blobs["actuals", block] = codec.pack(part)
     elif context.actuals is not None:
         tables = score(match(rows, context.actuals, table.monitor))
+        if rows.quote:
+            sizes = np.abs(rows["value"] - rows["actual"])
+            largest = np.argpartition(-sizes, min(MISSES, len(sizes) - 1))[:MISSES] if len(sizes) else ()
+            outcome.misses = [Miss(sizes[i], rows["actual"][i], rows.quote(rows["row"][i])) for i in largest]
         for kind, cells in tables.items():
             outcome.blobs |= {(kind, block): codec.pack_cells(part) for block, part in cells.blocks()}
         by_block = tables["model"].by("block")

@@ -1,5 +1,6 @@
 """From the user's columns to columns by role."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from monitor.source.session import Fetched, Request
 from monitor.source.times import read_times, stamp_order
 
 LONGEST_HORIZON = 10**7
+QUOTED_NUMBERS = 12
 
 
 def columns_wanted(relation: Relation, side: Side) -> Request:
@@ -36,7 +38,7 @@ def columns_wanted(relation: Relation, side: Side) -> Request:
     return Request(relation.rows, coded, numbers, [relation.field(name, "series") for name in side.series])
 
 
-def to_rows(fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, models: Names) -> Rows:
+def to_rows(fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, models: Names, numbered: bool) -> Rows:
     """The fetched rows that lie in `blocks`."""
     values, codes = fetched.coded["time"]
     times = read_times(values, monitor, side)
@@ -51,11 +53,29 @@ def to_rows(fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, m
     columns |= {role: read_numbers(column, side.decimal) for role, column in fetched.numbers.items()}
     if names := fetched.coded.get("model"):
         columns["model"] = np.array([models[name,] for name in names.values], dtype=np.int64)[names.codes]
+    if numbered:
+        columns["row"] = np.arange(len(codes))
 
     rows = Rows(columns)
     if not (wanted := times.usable & np.isin(times.block, blocks)).all():
         rows.keep(wanted[codes])
     return _one_row_per_model(rows, side, models)
+
+
+def quote_row(request: Request, fetched: Fetched, series: Names, row: int) -> str:
+    cells = {"/".join(str(key.column.key) for key in request.keys): series.names[fetched.series[row]]}
+    for role, field in request.coded.items():
+        values, codes = fetched.coded[role]
+        cells[str(field.column.key)] = values[codes[row]]
+    for role, field in islice(request.numbers.items(), QUOTED_NUMBERS):
+        cells[str(field.column.key)] = fetched.numbers[role][row]
+    return ", ".join(f"{name}={_cell(value)}" for name, value in cells.items() if name)
+
+
+def _cell(value: object) -> str:
+    if value is None or value != value:
+        return "NULL"
+    return repr(value) if isinstance(value, str) else f"{value:,.15g}" if isinstance(value, int | float) else str(value)
 
 
 def _value_columns(side: Forecasts) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The queries on one side of a monitor: its forecasts, or its actuals."""
 
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, false, func, literal, literal_column, or_, select, true
@@ -13,7 +13,7 @@ from monitor.scoring.rows import Mark, Rows
 from monitor.settings.monitor import Forecasts, Monitor, Side
 from monitor.source import times
 from monitor.source.relation import Relation
-from monitor.source.roles import columns_wanted, to_rows
+from monitor.source.roles import columns_wanted, quote_row, to_rows
 from monitor.source.session import Field, Request, Session
 from monitor.source.survey import Extent, Survey
 
@@ -30,6 +30,7 @@ class Table:
         self.changed = relation.field(side.changed, "changed") if side.changed else None
         self._request = columns_wanted(relation, side)
         self._with_stamps = False
+        self.quotes_rows = False
         self.forecasts_per_row = sum(role.startswith("value:") for role in self._request.numbers)
 
     @cached_property
@@ -95,7 +96,9 @@ class Table:
         stamps = {"changed": self.changed} if self.changed and self._with_stamps else {}
         selected = self.relation.rows.where(within, true() if condition is None else condition)
         fetched = self.session.fetch(Request(selected, wanted.coded | stamps, wanted.numbers, wanted.keys), series)
-        rows = to_rows(fetched, extent.blocks, self.monitor, self.side, models)
+        rows = to_rows(fetched, extent.blocks, self.monitor, self.side, models, self.quotes_rows)
+        if self.quotes_rows:
+            rows.quote = partial(quote_row, wanted, fetched, series)
         try:
             more = (clean_forecasts if self.label == "forecasts" else clean_actuals)(rows, self.monitor)
         except StampsNeeded:

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from threading import RLock
+from typing import Protocol
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from monitor.scoring.ledger import Shelf
 from monitor.store.database import Store
 from monitor.store.schema import blobs, monitors
 
@@ -35,6 +37,11 @@ def _read(
         # Drivers hold a whole result in memory, so large blobs are asked for a few at a time.
         size = max((len(data) for data in newest.values() if data), default=1)
         start, count = start + count, max(1, min(KEYS_PER_QUERY, HELD_BYTES // size))
+
+
+class Writable(Shelf, Protocol):
+    def put(self, kind: str, key: int, data: bytes | None) -> None:
+        """None deletes."""
 
 
 class Committed:
@@ -68,7 +75,6 @@ class Draft:
                 )
 
     def put(self, kind: str, key: int, data: bytes | None) -> None:
-        """None deletes."""
         with self._lock:
             self._held[kind, key] = data
             self._held_bytes += len(data or b"")

@@ -46,7 +46,7 @@ class Store:
 
     def require_state(self) -> None:
         """For commands that only read."""
-        revision = self._revision()
+        revision = self.revision()
         if revision is None:
             raise MonitorError(NO_STATE.format(self.name))
         if revision != REVISION:
@@ -59,13 +59,13 @@ class Store:
                 with suppress(MonitorError), self.ticking() as connection:
                     connection.exec_driver_sql("SELECT 1")
             if self._holder is None:
-                self._revision()
+                self.revision()
                 self._holder = self._lock_file() if self.file else self._lock_postgres()
                 self.term += 1
             return self._holder is not None
 
     def upgrade(self) -> None:
-        if self._revision() == REVISION:
+        if self.revision() == REVISION:
             return
         from alembic import command
         from alembic.config import Config
@@ -126,7 +126,8 @@ class Store:
                 "Check `state_url`, the rights to it and the free disk space."
             ) from None
 
-    def _revision(self) -> str | None:
+    def revision(self) -> str | None:
+        """None where there is no state yet. Refuses that of a newer release."""
         if self.file and not self.file.exists():
             return None
         with self.reading() as connection:

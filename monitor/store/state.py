@@ -14,7 +14,7 @@ from monitor.periods import Calendar
 from monitor.scoring import codec
 from monitor.scoring.ledger import Ledger, Shelf
 from monitor.scoring.rows import REASONS, Mark
-from monitor.store.blobs import Committed, Draft
+from monitor.store.blobs import Committed, Writable
 from monitor.store.schema import monitors
 
 SIDES = ("forecasts", "actuals")
@@ -85,11 +85,11 @@ class State:
             for what in ("models", "series")
         }
 
-    def put_marks(self, draft: Draft, side: str) -> None:
+    def put_marks(self, draft: Writable, side: str) -> None:
         rows = np.array([(block, *mark) for block, mark in self.marks[side].items()], dtype=np.int64)
         draft.put("marks", SIDES.index(side), codec.pack(rows.reshape(-1, 1 + len(Mark._fields)).view(np.float64)))
 
-    def put_names(self, draft: Draft, what: str, names: list[str]) -> None:
+    def put_names(self, draft: Writable, what: str, names: list[str]) -> None:
         if names != self.names[what]:
             self.names[what] = list(names)
             draft.put(what, 0, json.dumps(names).encode())

@@ -20,6 +20,14 @@ def large(project, monkeypatch):
     return project
 
 
+@pytest.fixture
+def bulk(large, monkeypatch):
+    """The one stamp now counts as a bulk load, so that only the audit reads old rows."""
+    monkeypatch.setattr("monitor.source.changes.COUNTED_TIES", 10)
+    large.tick("--full")
+    return large
+
+
 def after(project, *statements):
     for statement in statements:
         project.source.execute(statement)
@@ -44,25 +52,25 @@ def test_a_new_row_that_ties_with_many(large, monkeypatch):
     assert after(large, "INSERT INTO actuals VALUES ('2025-03-01', 0, 5)") == (DAYS - 1, 0)
 
 
-def test_recent_actuals_need_no_stamp(large):
-    assert after(large, "DELETE FROM actuals WHERE actual = 190") == (DAYS - 1, 0)
+def test_recent_actuals_need_no_stamp(bulk):
+    assert after(bulk, "DELETE FROM actuals WHERE actual = 190") == (DAYS - 1, 0)
 
 
-def test_a_tick_with_nothing_new_reads_only_the_window_and_a_slice(large):
-    assert int(re.search(r"read (\d+) rows, nothing new", large.tick().stderr)[1]) <= 28 + 2 * 2
+def test_a_tick_with_nothing_new_reads_only_the_window_and_a_slice(bulk):
+    assert int(re.search(r"read (\d+) rows, nothing new", bulk.tick().stderr)[1]) <= 28 + 2 * 2
 
 
-def test_the_audit_finds_the_rest_in_time_also_from_cron(large):
-    assert after(large, "DELETE FROM forecasts WHERE forecast = 150") == (DAYS, 0)
-    large.configure(audit_every="200ms")
+def test_the_audit_finds_the_rest_in_time_also_from_cron(bulk):
+    assert after(bulk, "DELETE FROM forecasts WHERE forecast = 150") == (DAYS, 0)
+    bulk.configure(audit_every="200ms")
     time.sleep(0.2)
-    assert after(large) == (DAYS - 1, 0)
+    assert after(bulk) == (DAYS - 1, 0)
 
 
-def test_the_audit_goes_on_where_the_last_process_stopped(large, monkeypatch):
+def test_the_audit_goes_on_where_the_last_process_stopped(bulk, monkeypatch):
     monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 60)
-    large.source.execute("UPDATE forecasts SET forecast = 153, stamp = 1 WHERE forecast = 150")
-    assert [after(large)[1] for _ in range(3)] == [0, 0, 3]
+    bulk.source.execute("UPDATE forecasts SET forecast = 153, stamp = 1 WHERE forecast = 150")
+    assert [after(bulk)[1] for _ in range(3)] == [0, 0, 3]
 
 
 def test_a_time_in_another_spelling_is_found_and_followed(large):

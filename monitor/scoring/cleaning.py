@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from monitor import limits
 from monitor.periods import DAY, MISSING, Bools, Ints
 from monitor.scoring.cells import NO_HORIZON, level_label
 from monitor.scoring.groups import Groups, joint_key, renumber
@@ -26,6 +27,9 @@ def clean_forecasts(rows: Rows, monitor: Monitor) -> dict[str, dict[int, int]]:
     if has_horizon and monitor.horizons.max is not None:
         rows.leave_out("horizon", rows["horizon"] > monitor.horizons.max)
     rows.leave_out("bad_value", np.isnan(rows["value"]))
+    if len(rows) and np.ptp(rows["horizon"]) >= limits.HORIZONS:
+        fix = "Check `origin` or `horizon`, or set `horizons.max`."
+        limits.enforce(len(renumber(rows["horizon"])[0]), limits.HORIZONS, "horizons", fix)
     if _repeats(rows["period"], rows["model"], rows["horizon"], rows["series"]):
         _drop_repeats(rows, ("period", "model", "origin", "series"), bool(monitor.forecasts.changed))
     good = np.ones(len(rows), dtype=bool)

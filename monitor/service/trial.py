@@ -13,7 +13,7 @@ from monitor.source.connect import open_tables
 from monitor.source.indexes import index_advice
 from monitor.store.state import SIDES, Progress, State
 
-# A miss is extreme when it is this many times the MAE, and makes up this share of all squared error.
+# A miss is extreme when it is this many times the others' MAE, and makes up this share of all squared error.
 EXTREME_TIMES, EXTREME_SHARE = 10, 0.05
 
 
@@ -84,9 +84,10 @@ class Trial:
 
     def _extremes(self) -> Iterator[str]:
         sums = self.state.ledger.total("model")
-        squares, mae = sums["squared_error"].sum(), sums["abs_error"].sum() / max(self.pairs, 1)
+        squares, errors = sums["squared_error"].sum(), sums["abs_error"].sum()
         for miss in self.refresh.misses:
-            if miss.size > EXTREME_TIMES * mae and miss.size**2 > EXTREME_SHARE * squares:
+            mae_of_others = (errors - miss.size) / max(self.pairs - 1, 1)
+            if self.pairs > 1 and miss.size > EXTREME_TIMES * mae_of_others and miss.size**2 > EXTREME_SHARE * squares:
                 yield (
                     f"Extreme: one pair makes up {miss.size**2 / squares:.0%} of all squared error. "
                     "If it is garbage, correct it or leave it out with `where`."

@@ -37,7 +37,7 @@ def readings(text: str) -> dict[str, float]:
     return {
         mark: _number(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
         for mark, pattern in WRITTEN_WITH.items()
-        if pattern.fullmatch(text) and re.search(r"\d", text)
+        if pattern.fullmatch(text) and re.match(r"[-+]?[.,]?\d", text)
     }
 
 

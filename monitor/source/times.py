@@ -17,6 +17,7 @@ from monitor.settings.monitor import Monitor, Side
 # Years outside these are placeholders, such as 1900-01-01 and 9999-12-31.
 FIRST_YEAR, LAST_YEAR = 1901, 2199
 ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+DAY_AND_MONTH = re.compile(r"\d\d?[-/.]\d\d?[-/.]")
 EPOCH = datetime(1970, 1, 1)
 JULIAN_EPOCH = 2_440_587.5
 
@@ -110,7 +111,8 @@ def read_moment(value: object, date_format: str | None, monthly: bool = False) -
             return datetime(int(text[:4]), int(text[5:]), 1)
         with suppress(ValueError):
             return datetime.fromisoformat(text)
-        return _from_words(text)
+        # With a format, 01/14 must not be read one way while 01/12 is read the other.
+        return None if date_format and DAY_AND_MONTH.match(text) else _from_words(text)
     return None
 
 

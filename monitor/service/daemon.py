@@ -15,7 +15,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from monitor.errors import ConfigError, MonitorError
 from monitor.service import web
 from monitor.service.board import Board
-from monitor.service.runner import HELD, real_time, try_tick
+from monitor.service.runner import HELD, real_time, try_tick, unforeseen
 from monitor.settings.load import Settings
 from monitor.store.database import Store
 
@@ -42,15 +42,31 @@ class Daemon:
         # Short turns at the interpreter's lock keep scrapes quick while a tick computes.
         sys.setswitchinterval(0.0005)
         with closing(self.store):
-            while not self._lead():
-                # A standby on the holder's own machine gets the port when the holder goes.
-                with suppress(MonitorError):
-                    self._listen()
-                if self.stop.wait(STANDBY_POLL_SECONDS):
-                    return 0
+            if not self._lead() and not self._stand_by():
+                return 0
             on_start(str(self.address))
             self._schedule()
         return ConfigError.exit_status if self._hopeless else 0
+
+    def _stand_by(self) -> bool:
+        """Waits to take over, through any outage. False if it is stopped first."""
+        said = None
+        while True:
+            # A standby on the holder's own machine gets the port when the holder goes.
+            with suppress(MonitorError):
+                self._listen()
+            if self.stop.wait(STANDBY_POLL_SECONDS):
+                return False
+            try:
+                if self._lead():
+                    return True
+                said = None
+            except ConfigError:
+                raise
+            except MonitorError as error:
+                self.store.release_lock()  # to whoever can use it, such as the process that has the port
+                if str(error) != said:
+                    log.error("%s", said := str(error))
 
     def _schedule(self) -> None:
         scheduler = BackgroundScheduler(
@@ -102,6 +118,8 @@ class Daemon:
         except MonitorError as error:
             log.error("%s: %s", name, error)
             return error
+        except Exception as error:  # the scheduler would swallow it, and the gauges would freeze unnoticed
+            return unforeseen(name, error)
         return None
 
     def _tick(self, name: str) -> None:
@@ -118,6 +136,7 @@ class Daemon:
         self.board.record_tick(name, time.monotonic() - started, str(error) if error else None)
         if error is None:
             self._full.discard(name)
+            self._misconfigured.discard(name)
         elif isinstance(error, ConfigError):
             self._misconfigured.add(name)
             if self._hopeless:

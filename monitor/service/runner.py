@@ -36,9 +36,13 @@ def try_tick(
         log.log(logging.INFO if isinstance(error, Stopped) else logging.ERROR, "%s: %s", name, error)
         return error
     except Exception as error:
-        log.exception("%s: the tick failed in a way that we did not foresee. Please report this.", name)
-        return MonitorError(f"An unforeseen {type(error).__name__}; see the log.")
+        return unforeseen(name, error)
     return None
+
+
+def unforeseen(name: str, error: Exception) -> MonitorError:
+    log.error("%s: the tick failed in a way that we did not foresee. Please report this.", name, exc_info=error)
+    return MonitorError(f"An unforeseen {type(error).__name__}; see the log.")
 
 
 def run_once(settings: Settings, stop: Event, *, full: bool) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import SecretStr
 from sqlalchemy import Connection, column, event, inspect, select, table
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.errors import ConfigError, MonitorError
 from monitor.store.schema import REVISION, VERSION_TABLE
@@ -41,7 +41,7 @@ class Store:
         self._mutex = RLock()
 
     def close(self) -> None:
-        self._release()
+        self.release_lock()
         self.engine.dispose()
 
     def require_state(self) -> None:
@@ -104,10 +104,9 @@ class Store:
             try:
                 with self._transaction(holder):
                     yield holder
-            except DBAPIError as error:
-                if error.connection_invalidated:
-                    self._release()
-                raise
+            finally:
+                if holder.invalidated:  # SQLAlchemy would reconnect, without the lock
+                    self.release_lock()
 
     @contextmanager
     def _transaction(self, connection: Connection) -> Iterator[None]:
@@ -160,7 +159,7 @@ class Store:
         connection.close()
         return None
 
-    def _release(self) -> None:
+    def release_lock(self) -> None:
         with self._mutex:
             if self._holder is not None:
                 self._holder.invalidate()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from threading import RLock
 from typing import Any, NamedTuple, Self
 
@@ -166,8 +167,8 @@ class Session:
     def fetch(self, request: Request, series: Names) -> Fetched:
         columns: list[list[Any]] = [[] for _ in request.fields]
         for batch in self.batches(self.select(request.rows, list(map(self.readable, request.fields)))):
-            for column, values in zip(columns, zip(*batch, strict=True), strict=True):
-                column.extend(values)
+            for position, column in enumerate(columns):
+                column.extend(map(itemgetter(position), batch))
         count, remaining = len(columns[0]), iter(columns)
         coded = {role: Coded.of(next(remaining)) for role in request.coded}
         numbers: dict[str, Sequence[Any] | Floats] = {role: next(remaining) for role in request.numbers}

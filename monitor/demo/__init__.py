@@ -1,0 +1,1 @@
+"""The demo: a simulated emergency department, watched by the ordinary daemon."""

@@ -1,0 +1,201 @@
+"""Real servers on loopback, each with a temporary folder and a free port."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+import sqlalchemy as sa
+import yaml
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what="the condition", timeout=60):
+    """The first true result of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Waited {timeout} s for {what() if callable(what) else what}"
+        time.sleep(0.05)
+    return result
+
+
+def get(url):
+    """Status and text; the status is None where nothing answers."""
+    try:
+        with build_opener(ProxyHandler({})).open(url, timeout=10) as response:
+            return response.status, response.read().decode()
+    except HTTPError as error:
+        return error.code, error.read().decode()
+    except OSError:
+        return None, ""
+
+
+def program(name):
+    """The path of an installed program. Without it a test is skipped, except in CI, where that would hide a gap."""
+    folders = [os.environ["PATH"], "/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]
+    if path := shutil.which(name, path=os.pathsep.join(map(str, folders))):
+        return path
+    return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+
+
+class Server:
+    """As a context manager it starts, and leaves nothing behind. Between, `stop` and `start` keep port and data."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, name):
+        self.program = program(name)
+        self.port = free_port()
+        self.process = None
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="forecast-monitor-test-"))
+        self.options = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+        if os.geteuid() == 0:  # database servers refuse to run as root
+            shutil.chown(self.folder, "nobody")
+            self.options |= {"user": "nobody", "group": 65534, "extra_groups": []}
+        try:
+            self.prepare()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def call(self, *command):
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, **self.options)
+        assert done.returncode == 0, done.stdout
+
+    def start(self):
+        if self.process:
+            return
+        log = self.folder / "log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen([self.program, *self.arguments()], stdout=output, **self.options)
+        wait_for(lambda: self.process.poll() is not None or self.ready(), log.read_text)
+        assert self.process.poll() is None, log.read_text()
+
+    def stop(self):
+        if self.process:
+            self.process.send_signal(self.stop_signal)
+            try:
+                self.process.wait(30)
+            finally:
+                self.process.kill()
+                self.process = None
+
+
+class SqlServer(Server):
+    def execute(self, statement):
+        engine = sa.create_engine(self.url(self.admin_database), poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+        with engine.connect() as connection:
+            connection.exec_driver_sql(statement)
+
+    def ready(self):
+        try:
+            self.execute("SELECT 1")
+        except sa.exc.OperationalError:
+            return False
+        return True
+
+
+class PostgreSQL(SqlServer):
+    admin_database = "postgres"
+    stop_signal = signal.SIGINT  # SIGTERM would wait for clients to leave
+
+    def __init__(self):
+        super().__init__("postgres")
+
+    def url(self, database):
+        return f"postgresql+psycopg://postgres@127.0.0.1:{self.port}/{database}"
+
+    def prepare(self):
+        self.call(program("initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
+
+    def arguments(self):
+        return ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F", "-c", "timezone=UTC"]
+
+
+class MariaDB(SqlServer):
+    admin_database = "mysql"
+
+    def __init__(self):
+        super().__init__("mariadbd")
+
+    def url(self, database):
+        return f"mariadb+pymysql://root@127.0.0.1:{self.port}/{database}"
+
+    def storage(self):
+        return [
+            "--no-defaults",
+            f"--datadir={self.folder}/data",
+            f"--tmpdir={self.folder}",
+            "--innodb-log-file-size=16M",
+        ]
+
+    def prepare(self):
+        self.call(program("mariadb-install-db"), *self.storage(), "--auth-root-authentication-method=normal")
+
+    def arguments(self):
+        return [
+            *self.storage(),
+            f"--socket={self.folder}/socket",
+            "--bind-address=127.0.0.1",
+            f"--port={self.port}",
+            "--character-set-server=utf8mb4",
+            "--default-time-zone=+00:00",
+            "--innodb-flush-log-at-trx-commit=0",
+            "--loose-feedback=OFF",
+        ]
+
+
+class Prometheus(Server):
+    """Scrapes `target` (host:port) every second. `config` adds top-level keys to its configuration."""
+
+    def __init__(self, target, **config):
+        super().__init__("prometheus")
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.config = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "scrape_configs": [{"job_name": "forecast-monitor", "static_configs": [{"targets": [target]}]}],
+            **config,
+        }
+
+    def prepare(self):
+        path = self.folder / "prometheus.yml"
+        path.write_text(yaml.safe_dump(self.config))
+        path.chmod(0o644)
+
+    def arguments(self):
+        return [
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+            f"--web.listen-address=127.0.0.1:{self.port}",
+        ]
+
+    def ready(self):
+        return get(f"{self.url}/-/ready")[0] == 200
+
+    def query(self, expression):
+        """The labels and value of each sample."""
+        status, text = get(f"{self.url}/api/v1/query?{urlencode({'query': expression})}")
+        assert status == 200, text
+        return [(sample["metric"], float(sample["value"][1])) for sample in json.loads(text)["data"]["result"]]

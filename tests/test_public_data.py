@@ -36,8 +36,7 @@ def alerts_without_ids(project):
 def test_89_versions_of_the_actuals_end_as_the_last_one_alone(project, tmp_path):
     columns = ["model_id", "reference_date", "target_end_date", "location", "output_type_id", "value"]
     forecasts = public("flusight/forecasts.csv.gz", usecols=columns, dtype={"location": str})
-    wanted = (forecasts.output_type_id == 0.5) & forecasts.model_id.str.startswith("FluSight")  # ensemble and baseline
-    forecasts = forecasts[wanted].drop(columns="output_type_id")
+    forecasts = forecasts[forecasts.output_type_id == 0.5].drop(columns="output_type_id")
     revisions = public("flusight/actuals_revisions.csv.gz", dtype={"location": str}).sort_values("as_of")
     dates = revisions.as_of.unique()
     assert len(dates) == 89

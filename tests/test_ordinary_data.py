@@ -18,10 +18,7 @@ def agrees(project, forecasts, actuals, settings=RICH, by=("series", "horizon,mo
     pairs = reference.pairs(forecasts, actuals, monitor)
     assert len(pairs)
     for grouping in by:
-        expected = reference.summarise(pairs, monitor, grouping)
-        if "," in grouping:  # a cell so fine may hold one series, and then it has a ratio that the reference lacks
-            expected = expected.drop(columns="rmse_mae_ratio")
-        reference.assert_agrees(project.report(grouping), expected)
+        reference.assert_agrees(project.report(grouping), reference.summarise(pairs, monitor, grouping))
 
 
 def errors(project, forecasts, actuals, **changes):

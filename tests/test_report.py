@@ -9,7 +9,7 @@ from support import reference
 from support.data import RICH, plain, rich
 
 
-def assert_scored_like_the_reference(project, forecasts, actuals, groupings, **settings):
+def assert_scored_like_the_reference(project, forecasts, actuals, groupings, /, **settings):
     monitor = project.watch(forecasts, actuals, RICH, **settings)
     project.tick()
     pairs = reference.pairs(forecasts, actuals, monitor)

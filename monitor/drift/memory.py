@@ -4,6 +4,7 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from monitor import limits
 from monitor.periods import Floats, Ints
 
 
@@ -57,6 +58,7 @@ class Memory(Generic[S]):
         new = np.append(self.keys, -1)[columns] != keys
         if not new.any():
             return columns
+        limits.enforce_streams(len(self.keys) + int(new.sum()))
         self.keys = np.insert(self.keys, columns[new], keys[new])
         self.state.data = np.insert(self.state.data, columns[new], 0.0, axis=1)
         return np.searchsorted(self.keys, keys)

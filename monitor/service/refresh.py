@@ -70,8 +70,8 @@ class Refresh:
         self.rescored = changed & {*scored_before, *ledger.blocks.tolist()}
         if self.rescored:
             for kind, run, cells in ledger.rollups(self.rescored, scored_before[-1] if scored_before else None):
-                many, limit = ("pairings of model and series", limits.STREAMS)
-                limits.enforce(len(cells), limit, many, "Split the monitor with `where`.")
+                if kind.startswith("series"):
+                    limits.enforce_streams(len(cells))
                 self.draft.put(kind, run, codec.pack_cells(cells) if len(cells) else None)
 
     def _read_actuals(self, table: Table) -> range:

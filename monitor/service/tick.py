@@ -22,6 +22,7 @@ from monitor.store.blobs import Draft
 from monitor.store.database import Store
 from monitor.store.state import Progress, State
 from monitor.urls import describe, parse_url
+from monitor.views.text import counted
 
 log = logging.getLogger(__name__)
 
@@ -132,7 +133,7 @@ def _digest(*parts: str) -> str:
 def _log(name: str, refresh: Refresh, news: News, seconds: float) -> None:
     state, calendar = refresh.state, refresh.monitor.calendar
     blocks, count = state.ledger.blocks, len(refresh.rescored)
-    scored = f"scored {count:,} {calendar.block_name}{'s' * (count != 1)}" if count else "nothing new"
+    scored = f"scored {counted(count, calendar.block_name)}" if count else "nothing new"
     newest = f" up to {calendar.last_day(int(blocks[-1]))}" if len(blocks) else ""
     pairs = state.total("forecasts", "pairs")
     log.info(f"%s: read {refresh.rows_read:,} rows, {scored}; {pairs:,} pairs{newest} ({seconds:.2f} s)", name)

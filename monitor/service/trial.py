@@ -12,6 +12,7 @@ from monitor.settings.monitor import Monitor
 from monitor.source.connect import open_tables
 from monitor.source.indexes import index_advice
 from monitor.store.state import SIDES, Progress, State
+from monitor.views.text import counted
 
 # A miss is extreme when it is this many times the others' MAE, and makes up this share of all squared error.
 EXTREME_TIMES, EXTREME_SHARE = 10, 0.05
@@ -51,7 +52,7 @@ class Trial:
         for side in SIDES:
             rows = state.total(side, "rows") + getattr(state.progress, side).no_time
             dates = f", {date_range(refresh, side)}" if state.marks[side] else ""
-            yield f"{side.capitalize()}: {rows:,} rows of {len(refresh.series_seen[side]):,} series{dates}"
+            yield f"{side.capitalize()}: {counted(rows, 'row')} of {len(refresh.series_seen[side]):,} series{dates}"
         yield f"Models: {listing(sorted(ledger.models), 10) or 'none'}"
         if ledger.levels:
             yield f"Intervals: {listing(f'{level:g}%' for level in ledger.levels)}"
@@ -60,9 +61,9 @@ class Trial:
                 ledger.calendar.first_day(int(ledger.blocks[0])),
                 ledger.calendar.last_day(int(ledger.blocks[-1])),
             )
-            yield f"Scored: {self.pairs:,} pairs, {first} to {last}"
+            yield f"Scored: {counted(self.pairs, 'pair')}, {first} to {last}"
         if waiting := state.total("forecasts", "usable") - self.pairs - state.total("forecasts", "no_actual"):
-            yield f"Waiting: {waiting:,} forecasts for periods that have not ended or have no actuals yet"
+            yield f"Waiting: {counted(waiting, 'forecast')} for periods that have not ended or have no actuals yet"
 
     def left_out(self) -> Iterator[str]:
         for side, reason, count in self.state.left_out():

@@ -114,6 +114,8 @@ class Changes:
 
     def _newest_stamp(self, changed: Field) -> Any:
         newest = self.table.greatest(changed, true())
+        if newest is None:  # as it is for `infinity`
+            newest = self.table.greatest(changed, self.table.session.readable(changed).is_not(None))
         spelling = times.spelling(newest)
         tomorrow = self.now.astimezone(UTC) + timedelta(days=2)
         # One stamp far in the future must not hide all later changes.

@@ -12,6 +12,7 @@ from monitor.periods import Floats
 # Beyond this a square could overflow and take a whole sum with it.
 LARGEST = 1e100
 _PATTERN = r"[-+]?(\d+|[1-9]\d{{0,2}}([{group}' \xa0\u202f]\d{{3}})+)?({mark}\d*)?([eE][-+]?\d+)?"
+PLAIN = re.compile(r"-?\d+(\.\d+)?")
 WRITTEN_WITH = {
     ".": re.compile(_PATTERN.format(group=",", mark=r"\.")),
     ",": re.compile(_PATTERN.format(group=".", mark=",")),
@@ -21,7 +22,8 @@ WRITTEN_WITH = {
 def read_numbers(values: Sequence[object] | Floats, decimal: str | None) -> Floats:
     """NaN for whatever is not a finite number."""
     numbers = None
-    if decimal != "," or isinstance(values, np.ndarray):
+    # Texts take the slow way, as Python would read "1_0" as 10.
+    if isinstance(values, np.ndarray) or str not in set(map(type, values)):
         with suppress(ValueError, TypeError):
             numbers = np.asarray(values, dtype=np.float64)
     if numbers is None:
@@ -42,6 +44,8 @@ def readings(text: str) -> dict[str, float]:
 
 
 def _read_texts(texts: set[str], decimal: str | None) -> dict[str, float]:
+    if decimal != "," and all(map(PLAIN.fullmatch, texts)):
+        return {text: float(text) for text in texts}
     found = {text: readings(text) for text in texts}
     if decimal:
         return {text: marks.get(decimal, np.nan) for text, marks in found.items()}

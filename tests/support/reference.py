@@ -155,7 +155,7 @@ def summarise(pairs, monitor, by=None, *, start=None, end=None):
     by_series = (e**2).groupby([group, rows.series])
     ratio_sum = (by_series.size() * by_series.mean() ** 0.5).groupby(level=0).sum()
     if {"horizon", "hour"} & set(by):
-        ratio_sum = ratio_sum.where(rows.groupby("model").series.transform("nunique").groupby(group).max() == 1)
+        ratio_sum = ratio_sum.where(rows.series.groupby(group).nunique() == 1)
     cumulative = e.groupby([group, rows.series, rows.period]).mean().groupby(level=0).sum()
     spread = total((y - y.groupby(group).transform("mean")) ** 2).where(y.groupby(group).nunique() > 1)
     columns = {

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from datetime import date
 from importlib import import_module
 from pathlib import Path
@@ -68,8 +68,13 @@ def build_parser() -> ArgumentParser:
     report.add_argument("--from", dest="first", type=day, metavar="DATE", help="the first date to include")
     report.add_argument("--to", dest="last", type=day, metavar="DATE", help="the last date to include")
 
-    alerts = command("alerts", "list the alerts", "table", "json")
+    alerts = command("alerts", "list the alerts, or acknowledge one", "table", "json")
     alerts.add_argument("--open", action="store_true", help="only those that are open")
+    ack = alerts.add_subparsers(dest="action", metavar="ack").add_parser("ack", help="quiet an alert until it worsens")
+    ack.add_argument("id", type=int, metavar="ID")
+    ack.add_argument("words", nargs="*", metavar="NOTE", help="what is known about it")
+    ack.add_argument("--note", help="the same, as an option")
+    ack.add_argument("--config", type=Path, default=SUPPRESS, metavar="PATH")
     return parser
 
 

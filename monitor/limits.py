@@ -14,7 +14,3 @@ GAUGES = 1_000_000
 def enforce(count: int, limit: int, what: str, fix: str) -> None:
     if count > limit:
         raise ConfigError(f"There are more than {limit:,} {what}, which is the limit. {fix}")
-
-
-def enforce_streams(count: int) -> None:
-    enforce(count, STREAMS, "pairings of model and series", "Split the monitor with `where`.")

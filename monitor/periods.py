@@ -51,6 +51,15 @@ class Calendar:
         return "day" if self.step else self.frequency
 
     @property
+    def period_name(self) -> str:
+        return {"15min": "quarter-hour", "30min": "half-hour"}.get(self.frequency, self.frequency)
+
+    @property
+    def periods_per_block(self) -> int:
+        """On a day without a clock change."""
+        return DAY // self.step if self.step else 1
+
+    @property
     def blocks_per_year(self) -> float:
         return {"day": 365.25, "week": 365.25 / 7, "month": 12.0}[self.block_name]
 

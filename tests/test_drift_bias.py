@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from test_drift_support import FAMILIES, alerts, noise, replay, settings
+from support.drift import alerts, noise, replay, settings
+from support.families import TUNED
+
+FAMILIES = ("normal", "laplace", "skewed", "carried", "swelling")
+
+
+def unit_errors(family, seed, *shape):
+    actual, forecast = TUNED[family](np.random.default_rng(seed), shape)
+    return (forecast - actual) / 16
 
 
 def dates(findings):
@@ -15,13 +23,13 @@ def share_open(findings, block, streams):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_healthy_streams_keep_to_the_budget(family):
-    errors = FAMILIES[family](np.random.default_rng(1), (730, 150))
+    errors = unit_errors(family, 1, 730, 150)
     assert len(alerts(errors)) / 150 / 2 <= 0.5
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_drift_of_one_spread_is_found_within_weeks(family):
-    errors = FAMILIES[family](np.random.default_rng(2), (300, 100))
+    errors = unit_errors(family, 2, 300, 100)
     errors[200:] += 1
     first = {found.model: found.raised for found in reversed(alerts(errors)) if found.raised >= 200}
     assert len(first) >= 95
@@ -63,7 +71,7 @@ def test_a_clearly_worse_bias_replaces_the_alert():
     errors[60:] += 1.5
     errors[200:] += 2.5
     found = alerts(errors)
-    worse = [alert for alert in found if alert.message.endswith("clearly worse than before.")]
+    worse = [alert for alert in found if "clearly worse than before" in alert.message]
     assert len({alert.model for alert in worse if 200 <= alert.raised < 215}) >= 95
     assert len(worse) <= 110
     assert {(alert.model, alert.raised) for alert in worse} <= {(alert.model, alert.resolved) for alert in found}
@@ -76,7 +84,7 @@ def test_garbage_neither_blinds_nor_closes(garbage, side, block):
     values = [200 + noise(8, 200, 1), np.full((200, 1), 200.0)]
     values[1][100:] += 2
     values[side][block] = garbage
-    (found,) = replay(*values, start=0).findings
+    (found,) = (found for found in replay(*values, start=0).findings if found.kind == "bias")
     assert (found.direction, found.resolved) == ("high", None)
     assert 100 <= found.raised < 115
     assert 1 < found.size < 3
@@ -118,9 +126,12 @@ def test_the_message_speaks_in_the_users_unit():
     errors = np.tile([-1.0, 1.0], 30)[:, None]
     errors[40:] = -18
     result = replay(200.0, 200 + errors, settings(unit="loaves"), models=["gbm"])
-    assert [found.message for found in result.findings] == [
-        "gbm has forecast about 18 loaves a day too few (9%) since 10 February 2025."
-    ]
+    (found,) = result.findings
+    so_far = 18 * (found.raised - found.since + 1)
+    assert found.message == (
+        f"gbm has forecast about 18 loaves a day too few (9%) since 10 February 2025. "
+        f"That is about {round(so_far, -1)} so far."
+    )
     assert result.status["gbm"].cusum_low > result.status["gbm"].threshold > result.status["gbm"].cusum_high == 0
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from test_drift_support import alerts, noise, settings
+from support.drift import alerts, noise, settings
 
 
 def breaches(errors, **limits):

@@ -1,7 +1,7 @@
 """After any history of changes, restarts and kills, the state equals a calculation from scratch.
 
 The tables are tiny, but the sizes that count as large are lowered to match, so the cursor, the look at recent periods
-and the audit each have to do their part. EXACTNESS_RUNS=250 takes about 10,000 steps.
+and the audit each have to do their part. EXACTNESS_RUNS=300 takes over 10,000 steps.
 """
 
 import os

@@ -1,25 +1,40 @@
-"""`alerts`: lists them."""
+"""`alerts`: lists them, or acknowledges one."""
 
 import sys
 from argparse import Namespace
+from contextlib import closing
 from textwrap import fill
 
 from monitor.commands.stored import stored_states
 from monitor.errors import listing
 from monitor.settings.load import load
 from monitor.store import alerts
+from monitor.store.database import Store
 from monitor.views.report import write_json
 from monitor.views.text import WIDTH, one_line, shorten, table
 
 
 def execute(arguments: Namespace) -> int:
+    return _acknowledge(arguments) if arguments.action else _list(arguments)
+
+
+def _acknowledge(arguments: Namespace) -> int:
+    with closing(Store(load(arguments.config).state_url)) as store:
+        store.require_state()
+        with store.writing() as connection:
+            alerts.acknowledge(connection, arguments.id, arguments.note or " ".join(arguments.words) or None)
+    print(f"Alert {arguments.id} is acknowledged. If it gets clearly worse, a new one is raised.")
+    return 0
+
+
+def _list(arguments: Namespace) -> int:
     with stored_states(load(arguments.config), arguments.monitor) as (connection, states):
         found = (alerts.load_open if arguments.open else alerts.load)(connection, states)
         unjudged = [
             f"{name}/{model}"
             for name, state in states.items()
             for model, status in state.progress.status.items()
-            if not status["judged"]
+            if not status.judged
         ]
     if arguments.format == "json":
         write_json((alert.public() for alert in found), sys.stdout)

@@ -1,13 +1,22 @@
-"""What every detector is given, and what it offers."""
+"""What every detector is given, and what those that watch every stream have in common."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
 
 from monitor.drift.finding import Log, Status
-from monitor.drift.memory import Memory
-from monitor.drift.streams import Observation
+from monitor.drift.kinds.cusum import PACES, Cusum
+from monitor.drift.memory import Memory, Watched
+from monitor.drift.streams import Observation, names
+from monitor.periods import Bools, Floats, Ints
 from monitor.scoring.ledger import Ledger
 from monitor.settings.monitor import Monitor
+
+ABANDONED_YEARS = 0.25  # an alert on a stream without pairs for so long is resolved
+W = TypeVar("W", bound=Watched)
 
 
 @dataclass
@@ -16,6 +25,10 @@ class Scene:
     ledger: Ledger
     log: Log = field(default_factory=Log)
     status: dict[str, Status] = field(default_factory=dict)  # by model, as of its latest block
+    # Detectors leave these for those that step after them, by stream of the present block.
+    bias: Cusum = field(init=False)
+    crowding: Floats = field(init=False)  # ln(streams that share a budget); infinite for one that never alerts
+    new_big_misses: Bools = field(init=False)
 
 
 class Detector(Protocol):
@@ -25,3 +38,34 @@ class Detector(Protocol):
 
     def step(self, seen: Observation) -> None:
         """Takes in the next block, and opens and resolves findings in the scene's log."""
+
+
+class StreamDetector(ABC, Generic[W]):
+    kind: ClassVar[str]
+    budget_share: ClassVar[float]  # of `false_alarms_per_year`
+
+    def __init__(self, scene: Scene, state: type[W]) -> None:
+        self.scene, self.memory = scene, Memory(state)
+        calendar = scene.monitor.calendar
+        self.per_year, self.pace = calendar.blocks_per_year, PACES[calendar.block_name]
+        # ln(steps between false alarms)
+        self.rarity = math.log(self.per_year / (self.budget_share * scene.monitor.alerts.false_alarms_per_year))
+
+    @abstractmethod
+    def judge(self, seen: Observation, state: W, columns: Ints) -> None:
+        """Steps the state of the block's streams, which have these columns in the memory."""
+
+    def step(self, seen: Observation) -> None:
+        columns = self.memory.columns(seen.keys)
+        part = self.memory.borrow(columns)
+        part.last_block = seen.block
+        self.judge(seen, part, columns)
+        self.memory.give_back(columns, part)
+        if part is not (whole := self.memory.state):
+            abandoned = (whole.side != 0) & (whole.last_block < seen.block - ABANDONED_YEARS * self.per_year)
+            self.resolve(seen.block, self.memory.keys, whole, abandoned)
+
+    def resolve(self, block: int, keys: Ints, state: W, which: Bools) -> None:
+        for column in np.flatnonzero(which).tolist():
+            self.scene.log.resolve(block, *names(self.scene.ledger, keys[column]), self.kind)
+            state.close(column)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 KINDS = ("bias", "big_misses", "coverage", "accuracy", "stale", "limit")
 DIRECTIONS = ("high", "low")
+# The model and the subject of an alert about the actuals.
+ALL_MODELS, ACTUALS = "(all)", "actuals"
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,10 @@ class Finding:
     resolved: int | None
     message: str
     size: float  # orders alerts by importance, in the user's units
-    subject: str = ""  # tells apart alerts of one kind: a limit's metric, an interval's level
+    subject: str = ""  # tells apart alerts of one kind: a limit's metric
 
 
-@dataclass(frozen=True)
+@dataclass
 class Status:
     """A model's two sums of evidence for a bias, and the height at which either raises an alert."""
 
@@ -31,6 +33,8 @@ class Status:
     cusum_low: float
     threshold: float
     judged: bool  # false during the warm-up
+    origin: int = 0  # the block in which its newest scored forecast was made
+    due: float = 0  # the last block that may pass without a newer one
 
 
 class Log:

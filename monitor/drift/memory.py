@@ -4,7 +4,6 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from monitor import limits
 from monitor.periods import Floats, Ints
 
 
@@ -40,6 +39,16 @@ class Row:
         state.data[self.place] = values
 
 
+class Watched(State):
+    """Streams that can have an alert."""
+
+    side = Row()  # not 0 while one is open
+    last_block = Row()
+
+    def close(self, column: int) -> None:
+        raise NotImplementedError
+
+
 S = TypeVar("S", bound=State)
 
 
@@ -58,7 +67,6 @@ class Memory(Generic[S]):
         new = np.append(self.keys, -1)[columns] != keys
         if not new.any():
             return columns
-        limits.enforce_streams(len(self.keys) + int(new.sum()))
         self.keys = np.insert(self.keys, columns[new], keys[new])
         self.state.data = np.insert(self.state.data, columns[new], 0.0, axis=1)
         return np.searchsorted(self.keys, keys)

@@ -7,26 +7,33 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import astuple
 
-from monitor.drift.bias import Bias
+import numpy as np
+
 from monitor.drift.detector import Detector, Scene
+from monitor.drift.exclusion import Excluding
 from monitor.drift.finding import Finding, Log, Status
-from monitor.drift.limits import Limits
+from monitor.drift.kinds.accuracy import Accuracy
+from monitor.drift.kinds.bias import Bias
+from monitor.drift.kinds.coverage import Coverage
+from monitor.drift.kinds.limits import Limits
+from monitor.drift.kinds.misses import BigMisses
+from monitor.drift.kinds.stale import Rhythm
 from monitor.drift.streams import Observation
 from monitor.scoring import codec
 from monitor.scoring.ledger import Ledger
 from monitor.settings.monitor import Monitor
 
-# In the order of stepping: a limit may be on the CUSUM.
-DETECTORS: tuple[Callable[[Scene], Detector], ...] = (Bias, Limits)
+# In the order of stepping: the others use what the first has learnt.
+DETECTORS: tuple[Callable[[Scene], Detector], ...] = (Bias, BigMisses, Accuracy, Coverage, Rhythm, Limits)
 # Raise this whenever a detector would conclude or say something else, so that older checkpoints are ignored.
 VERSION = 1
-SETTINGS = {"alerts", "unit", "frequency", "week_starts", "windows", "cost"}
+SETTINGS = {"alerts", "unit", "frequency", "week_starts", "windows", "cost", "exclude"}
 LENGTH = struct.Struct("<Q")
 
 
 class Panel:
     def __init__(self, monitor: Monitor, ledger: Ledger) -> None:
-        self.scene = Scene(monitor, ledger)
+        self.scene = Scene(monitor, Excluding(ledger, monitor.exclude) if monitor.exclude else ledger)
         self.detectors = [make(self.scene) for make in DETECTORS]
         layouts = [detector.memory.state.layout for detector in self.detectors]
         basis = [VERSION, layouts, ledger.levels, monitor.model_dump(mode="json", include=SETTINGS)]
@@ -34,11 +41,14 @@ class Panel:
 
     def run(self, first: int | None, last: int) -> Iterator[int]:
         """Steps on each block with pairs in an inclusive range, and yields it."""
-        for block, cells in self.scene.ledger.each("series", first, last):
-            seen = Observation.of(block, cells)
-            for detector in self.detectors:
-                detector.step(seen)
-            yield block
+        tables = (self.scene.ledger.each(kind, first, last) for kind in ("series", "horizon"))
+        for (block, by_series), (_, by_horizon) in zip(*tables, strict=True):
+            if len(by_series):
+                seen = Observation(block, by_series, by_horizon)
+                with np.errstate(over="ignore"):  # garbage over a spread of almost nothing
+                    for detector in self.detectors:
+                        detector.step(seen)
+                yield block
 
     def save(self) -> bytes:
         findings = [list(vars(finding).values()) for finding in self.scene.log.findings()]

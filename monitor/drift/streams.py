@@ -1,23 +1,23 @@
-"""What detectors observe. A *stream* is one series of a model, or the model's total over its series."""
-
-from dataclasses import dataclass
-from typing import Self
+"""What detectors observe. A *stream* is a model's total over its series, one series, or the model's long horizons."""
 
 import numpy as np
 
-from monitor.periods import Floats, Ints
+from monitor.periods import Bools, Floats, Ints
 from monitor.scoring.cells import Cells
 from monitor.scoring.ledger import Ledger
 
-# A stream's key is model * STRIDE + series + 1, so that a model's total comes just before its series.
+# A stream's key is model * STRIDE + place. The total has place 0, a series its number + 1, and the long horizons FAR.
 STRIDE = 2**32
+FAR = STRIDE - 1
+FAR_SHARE = 0.25  # of the range of a block's horizons
 HUGE = 1e140  # garbage beyond this would overflow when squared
+TINY = 1e-150
 
 
 def names(ledger: Ledger, key: int) -> tuple[str, str | None]:
     """A stream's model and series."""
     model, place = divmod(int(key), STRIDE)
-    return ledger.models[model], ledger.series[place - 1] if place else None
+    return ledger.models[model], ledger.series[place - 1] if 0 < place < FAR else None
 
 
 def clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
@@ -26,27 +26,48 @@ def clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
     return clipped
 
 
-@dataclass(frozen=True)
 class Observation:
     """One block's streams, sorted by key, each with its mean period. Many origins' forecasts count as their mean."""
 
-    block: int
-    by_series: Cells
-    keys: Ints
-    error: Floats
-    actual: Floats
-    volume: Floats  # the sum of the series' absolute actuals
+    def __init__(self, block: int, by_series: Cells, by_horizon: Cells) -> None:
+        self.block, self.by_series, self.by_horizon = block, by_series, by_horizon
+        self._of_cell = by_series.ints("model")
+        series_counts = np.bincount(self._of_cell)
+        self.models = np.flatnonzero(series_counts)
+        self._far, far_error = self._long_horizons()
+        series_keys = self._of_cell * STRIDE + by_series.ints("item") + 1
+        keys = np.concatenate([self.models * STRIDE, series_keys, self._far * STRIDE + FAR])
+        self._order = np.argsort(keys, kind="stable")
+        self.keys: Ints = keys[self._order]
+        self.is_total: Bools = self._order < len(self.models)
 
-    @classmethod
-    def of(cls, block: int, by_series: Cells) -> Self:
-        models = by_series.ints("model")
-        present = np.flatnonzero(np.bincount(models))
-        keys = np.concatenate([present * STRIDE, models * STRIDE + by_series.ints("item") + 1])
-        order = np.argsort(keys, kind="stable")
+        error, actual = (
+            clip(by_series[name] / by_series["periods"], -HUGE, HUGE) for name in ("period_error", "period_actual")
+        )
+        self.series_error = error
+        self.error, self.actual = self.summed(error), self.summed(actual)
+        self.volume = self.summed(np.abs(actual))
+        if len(self._far):
+            self.error[self._order >= len(keys) - len(self._far)] = far_error * series_counts[self._far]
 
-        def with_totals(sums: Floats) -> Floats:
-            means = clip(sums / by_series["periods"], -HUGE, HUGE)
-            return np.concatenate([np.bincount(models, means)[present], means], dtype=np.float64)[order]
+    def summed(self, per_series: Floats) -> Floats:
+        """By stream: a series has its own value, and the others their model's sum."""
+        totals = np.bincount(self._of_cell, per_series)
+        return np.concatenate([totals[self.models], per_series, totals[self._far]], dtype=np.float64)[self._order]
 
-        error, actual = by_series["period_error"], by_series["period_actual"]
-        return cls(block, by_series, keys[order], with_totals(error), with_totals(actual), with_totals(np.abs(actual)))
+    def per_pair(self, name: str) -> Floats:
+        return self.summed(self.by_series[name] / self.by_series["pairs"])
+
+    def _long_horizons(self) -> tuple[Ints, Floats]:
+        """The models that forecast a period from several origins, and their mean error from the earliest of those."""
+        cells, models = self.by_horizon, self.by_horizon.ints("model")
+        if len(cells) <= len(self.models):
+            return self.models[:0], np.zeros(0)
+        repeats = np.bincount(self._of_cell, self.by_series["pairs"] - self.by_series["periods"], models.max() + 1)
+        longest, shortest = np.full(len(repeats), -np.inf), np.full(len(repeats), np.inf)
+        np.maximum.at(longest, models, cells["item"])
+        np.minimum.at(shortest, models, cells["item"])
+        far = cells["item"] >= longest[models] - FAR_SHARE * (longest[models] - shortest[models])
+        error, pairs = (np.bincount(models[far], cells[name][far], len(repeats)) for name in ("error", "pairs"))
+        wanted = np.flatnonzero((repeats > 0) & (longest > shortest) & np.isfinite(error))
+        return wanted, clip(error[wanted] / pairs[wanted], -HUGE, HUGE)

@@ -71,7 +71,8 @@ class Refresh:
         if self.rescored:
             for kind, run, cells in ledger.rollups(self.rescored, scored_before[-1] if scored_before else None):
                 if kind.startswith("series"):
-                    limits.enforce_streams(len(cells))
+                    fix = "Split the monitor with `where`."
+                    limits.enforce(len(cells), limits.STREAMS, "pairings of model and series", fix)
                 self.draft.put(kind, run, codec.pack_cells(cells) if len(cells) else None)
 
     def _read_actuals(self, table: Table) -> range:

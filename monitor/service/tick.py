@@ -3,11 +3,12 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
 
 from monitor.drift.finding import Finding
+from monitor.drift.kinds.stale import named_after, stale_actuals, stale_models
 from monitor.drift.replay import advance
 from monitor.errors import MonitorError
 from monitor.periods import Calendar
@@ -22,12 +23,12 @@ from monitor.store.blobs import Draft
 from monitor.store.database import Store
 from monitor.store.state import Progress, State
 from monitor.urls import describe, parse_url
-from monitor.views.text import counted
+from monitor.words import counted
 
 log = logging.getLogger(__name__)
 
 # Settings that leave the sums as they are. Any other change reads the source again.
-AFTER_SCORING = {"unit", "windows", "cost", "alerts", "query_timeout"}
+AFTER_SCORING = {"unit", "windows", "cost", "alerts", "exclude", "query_timeout"}
 
 
 @dataclass
@@ -66,17 +67,22 @@ def tick(
         refresh = Refresh(monitor, state, draft, now, settings.audit_every, on_progress)
         with open_tables(monitor) as (forecasts, actuals):
             refresh.run(forecasts, actuals)
+            stale = list(stale_actuals(monitor, state.marks["actuals"], now, actuals.first_stamps))
         if not len(state.ledger.blocks):
             if is_first:
                 raise no_pairs(refresh)
             log.warning("%s: %s", name, no_pairs(refresh))
         found = _watch(monitor, state, draft, refresh.rescored, through_before)
-        news = News()
+        stale = [named_after(finding, list(progress.status)) for finding in stale]
+        stale += stale_models(monitor, progress.status, progress.complete, now)
+        news, calendar = News(), monitor.calendar
         progress.last_success, progress.tick_seconds = time.time(), time.monotonic() - started
         with draft.commit() as connection:
             state.save(connection)
             if found is not None:
-                alerts.reconcile(connection, alerts.load(connection, [name]), found, news)
+                alerts.reconcile(connection, alerts.load_replayed(connection, name), found, news)
+            today = calendar.first_day(calendar.block_at(now)).isoformat()
+            alerts.follow_stale(connection, name, [_alert(name, calendar, finding) for finding in stale], today, news)
     except BaseException:
         with suppress(MonitorError):
             draft.discard_uncommitted()
@@ -113,14 +119,14 @@ def _watch(
     elif not rescored and through_before == progress.through:
         return None
     progress.watching, progress.scored_version = watching, state.version
-    complete = calendar.block_of_period((progress.through or 0) + 1) - 1
+    complete = progress.complete
     replay = advance(monitor, state.ledger, checkpoints, min([*rescored, complete + 1]), complete)
-    progress.status = {model: asdict(status) for model, status in replay.status.items()}
+    progress.status = replay.status
     return [_alert(state.monitor, calendar, finding) for finding in replay.findings]
 
 
 def _alert(name: str, calendar: Calendar, finding: Finding) -> Alert:
-    fields = asdict(finding)
+    fields = dict(vars(finding))
     for key in ("since", "raised", "resolved"):
         fields[key] = None if fields[key] is None else calendar.first_day(fields[key]).isoformat()
     return Alert(monitor=name, **fields)
@@ -137,8 +143,8 @@ def _log(name: str, refresh: Refresh, news: News, seconds: float) -> None:
     newest = f" up to {calendar.last_day(int(blocks[-1]))}" if len(blocks) else ""
     pairs = state.total("forecasts", "pairs")
     log.info(f"%s: read {refresh.rows_read:,} rows, {scored}; {pairs:,} pairs{newest} ({seconds:.2f} s)", name)
-    for verb, changed in asdict(news).items():
+    for verb, changed in vars(news).items():
         for alert in changed[:10]:
-            log.info("%s: alert %d %s: %s", name, alert["id"], verb, alert["message"])
+            log.info("%s: alert %d %s: %s", name, alert.id, verb, alert.message)
         if len(changed) > 10:
             log.info("%s: %d more alerts %s", name, len(changed) - 10, verb)

@@ -12,7 +12,7 @@ from monitor.settings.monitor import Monitor
 from monitor.source.connect import open_tables
 from monitor.source.indexes import index_advice
 from monitor.store.state import SIDES, Progress, State
-from monitor.views.text import counted
+from monitor.words import counted
 
 # A miss is extreme when it is this many times the others' MAE, and makes up this share of all squared error.
 EXTREME_TIMES, EXTREME_SHARE = 10, 0.05

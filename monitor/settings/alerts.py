@@ -1,11 +1,12 @@
 """When a monitor raises alerts."""
 
+from datetime import date
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from monitor.periods import Calendar
-from monitor.settings.fields import Lowered, Section
+from monitor.settings.fields import Listed, Lowered, Section
 
 
 class Limit(Section):
@@ -29,6 +30,26 @@ class Limit(Section):
     def _has_bound(self) -> Self:
         if self.above is None and self.below is None:
             raise ValueError("give `above`, `below` or both.")
+        return self
+
+
+class Incident(Section):
+    first: date = Field(alias="from")
+    """The first date."""
+    last: date | None = Field(None, alias="to")
+    """The last date; by default the same as the first."""
+    series: Annotated[tuple[str, ...], Listed] = ()
+    """The names of the series concerned; by default all."""
+    reason: str = ""
+    """A note for whoever reads this file."""
+
+    def blocks(self, calendar: Calendar) -> range:
+        return range(calendar.block_of(self.first), calendar.block_of(self.last or self.first) + 1)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.last and self.last < self.first:
+            raise ValueError("`from` is after `to`. Swap them.")
         return self
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from monitor.errors import suggestion
-from monitor.periods import DAY, Calendar
+from monitor.periods import Calendar
 from monitor.scoring.metrics import Measures
-from monitor.settings.alerts import Alerts
+from monitor.settings.alerts import Alerts, Incident
 from monitor.settings.fields import Duration, Listed, Lowered, Section, Timezone, Weekday
 
 DEFAULT_WINDOWS = {"day": (7, 28), "week": (4, 13), "month": (3, 12)}
@@ -114,6 +114,8 @@ class Monitor(Section):
     forecasts: Forecasts
     actuals: Actuals
     alerts: Alerts = Alerts()
+    exclude: tuple[Incident, ...] = ()
+    """Known incidents, which the detectors skip. They stay in the metrics."""
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -121,8 +123,15 @@ class Monitor(Section):
 
     @property
     def season_periods(self) -> int:
-        step = self.calendar.step
-        return self.season or (DAY // step if step else 7 if self.frequency == "day" else 1)
+        return self.season or (7 if self.frequency == "day" else self.calendar.periods_per_block)
+
+    @property
+    def naive_name(self) -> str:
+        calendar = self.calendar
+        blocks = self.season_periods / calendar.periods_per_block
+        spans = {("day", 1): "day", ("day", 7): "week", ("week", 1): "week", ("month", 1): "month"}
+        span = (spans | {("week", 52): "year", ("month", 12): "year"}).get((calendar.block_name, blocks))  # type: ignore[arg-type]
+        return "repeating " + {None: "the last season", "day": "the day before"}.get(span, f"last {span}")
 
     @property
     def window_blocks(self) -> tuple[int, ...]:

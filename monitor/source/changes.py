@@ -119,8 +119,7 @@ class Changes:
         spelling = times.spelling(newest)
         tomorrow = self.now.astimezone(UTC) + timedelta(days=2)
         # One stamp far in the future must not hide all later changes.
-        is_time = spelling in ("date", "naive", "aware", "iso")
-        if is_time and times.stamp_order(newest, self.table.side) > tomorrow.timestamp():
+        if spelling in times.MOMENTS and times.stamp_order(newest, self.table.side) > tomorrow.timestamp():
             return self.table.greatest(
                 changed, changed.column < literal(times.DAY_STARTS[str(spelling)](tomorrow.date()))
             )

@@ -80,8 +80,11 @@ class DuckDB(Embedded):
         existing_file(self.url)
         return super().connect()
 
-    def opening_statements(self) -> list[str]:
-        return ["SET TimeZone = 'UTC'", "BEGIN"]
+    def begin(self) -> None:
+        with self.errors():
+            self.connection.rollback()
+            self.connection.begin()  # through SQLAlchemy, which would else begin again to list the tables
+        self.run("SET TimeZone = 'UTC'")
 
     def readable(self, field: Field) -> ColumnElement[Any]:
         kind = str(field.type_code)

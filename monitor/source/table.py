@@ -62,6 +62,22 @@ class Table:
         greatest = self.session.readable(Field(func.max(field.column), field.type_code))
         return self.session.records(self.session.select(self.relation.rows.where(condition), [greatest]))[0][0]
 
+    def first_stamps(self, first_block: int) -> dict[int, float]:
+        """By block, when its first row was written, if `changed` is a time."""
+        if self.changed is None:
+            return {}
+        earliest = self.session.readable(Field(func.min(self.changed.column), self.changed.type_code))
+        rows = self.relation.rows.where(self.around(first_block, None))
+        statement = self.session.select(rows, [self.session.readable(self.time), earliest])
+        records = self.session.records(statement.group_by(self.time.column))
+        read = times.read_times([record[0] for record in records], self.monitor, self.side)
+        stamps = [
+            (block, times.stamp_order(record[1], self.side))
+            for block, usable, record in zip(read.block.tolist(), read.usable, records, strict=True)
+            if usable and times.spelling(record[1]) in times.MOMENTS
+        ]
+        return dict(sorted(stamps, reverse=True))
+
     def count(self, condition: Condition, most: int) -> int:
         some = self.session.select(self.relation.rows.where(condition), [literal_column("1")]).limit(most).subquery()
         return int(self.session.records(select(func.count()).select_from(some))[0][0])

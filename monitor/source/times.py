@@ -30,6 +30,7 @@ DAY_STARTS: dict[str, Callable[[date], Any]] = {
     "yyyymmdd": lambda day: int(f"{day:%Y%m%d}"),
     "epoch": lambda day: day_number(day) * DAY,
 }
+MOMENTS = ("date", "naive", "aware", "iso")  # the spellings that no counter has
 
 
 def spelling(value: object) -> str | None:

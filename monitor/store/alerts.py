@@ -15,7 +15,7 @@ class Alert:
     """Dates are ISO text."""
 
     monitor: str
-    model: str | None  # None where the actuals are stale
+    model: str
     series: str | None
     kind: str
     direction: str | None
@@ -59,6 +59,10 @@ def load_open(connection: Connection, monitors: Iterable[str]) -> list[Alert]:
     return load(connection, monitors, alerts.c.resolved.is_(None))
 
 
+def load_replayed(connection: Connection, monitor: str) -> list[Alert]:
+    return load(connection, [monitor], alerts.c.kind != "stale")
+
+
 def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], news: News) -> None:
     """Makes the `stored` alerts equal those now `found`."""
     unmatched: dict[tuple[str | None, ...], list[Alert]] = defaultdict(list)
@@ -94,7 +98,15 @@ def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], n
             (news.resolved if was_open else news.opened).append(new)
 
 
+def follow_stale(connection: Connection, monitor: str, present: list[Alert], today: str, news: News) -> None:
+    """Stale alerts cannot be replayed, so they keep their first dates and words until their cause is gone."""
+    stored = load(connection, [monitor], alerts.c.kind == "stale", alerts.c.resolved.is_(None))
+    new = {alert.subject or alert.model: alert for alert in present}
+    kept = [old if new.pop(old.subject or old.model, None) else replace(old, resolved=today) for old in stored]
+    reconcile(connection, stored, [*kept, *new.values()], news)
+
+
 def acknowledge(connection: Connection, alert_id: int, note: str | None) -> None:
-    change = update(alerts).where(alerts.c.id == alert_id).values(acknowledged=True, note=note)
+    change = update(alerts).where(alerts.c.id == alert_id).values(acknowledged=True, note=note or alerts.c.note)
     if not 0 < alert_id < 2**31 or not connection.execute(change).rowcount:
         raise ConfigError(f"There is no alert {alert_id}. `forecast-monitor alerts` lists them with their ids.")

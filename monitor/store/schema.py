@@ -31,7 +31,7 @@ alerts = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("monitor", Text, nullable=False, index=True),
-    Column("model", Text),
+    Column("model", Text, nullable=False),
     Column("series", Text),
     Column("kind", Text, nullable=False),
     Column("direction", Text),

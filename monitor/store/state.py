@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, delete, insert, select
 
+from monitor.drift.finding import Status
 from monitor.periods import Calendar
 from monitor.scoring import codec
 from monitor.scoring.ledger import Ledger, Shelf
@@ -43,9 +44,14 @@ class Progress(BaseModel):
     through: int | None = None  # the newest period that may be scored
     scored_version: int = 0  # the last version in which the sums, or how they are shown, changed
     checkpoints: list[int] = Field(default_factory=list)
-    status: dict[str, Any] = Field(default_factory=dict)  # the detectors', by model
+    status: dict[str, Status] = Field(default_factory=dict)  # by model
     last_success: float = 0
     tick_seconds: float = 0
+
+    @property
+    def complete(self) -> int:
+        """The newest block whose periods may all be scored."""
+        return self.calendar.block_of_period((self.through or 0) + 1) - 1
 
 
 @dataclass

@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
 from monitor import limits
-from monitor.drift.finding import DIRECTIONS, KINDS
+from monitor.drift.finding import ACTUALS, DIRECTIONS, KINDS, Status
 from monitor.periods import Floats
 from monitor.scoring.cells import NO_HORIZON, Cells
 from monitor.scoring.ledger import Ledger
@@ -91,23 +91,26 @@ def score_samples(ledger: Ledger, monitor: Monitor) -> Iterator[Sample]:
 
 
 def alert_samples(state: State, models: Iterable[str], open_alerts: list[Alert]) -> Iterator[Sample]:
-    counts = Counter((alert.model, alert.kind) for alert in open_alerts)
-    active = {(alert.model, alert.kind) for alert in open_alerts if not alert.acknowledged}
+    about = [(None if alert.subject == ACTUALS else alert.model, alert.kind) for alert in open_alerts]
+    counts, active = (
+        Counter(about),
+        {key for key, alert in zip(about, open_alerts, strict=True) if not alert.acknowledged},
+    )
     for model in models:
         for kind in KINDS:
             own = ((model, kind), (None, kind))  # stale actuals concern every model
             yield Sample("forecast_alert_active", {"model": model, "kind": kind}, bool(active.intersection(own)))
             yield Sample("forecast_alerts_open", {"model": model, "kind": kind}, sum(counts[key] for key in own))
         status = state.progress.status.get(model)
-        yield Sample("forecast_judged", {"model": model}, bool(status and status["judged"]))
+        yield Sample("forecast_judged", {"model": model}, bool(status and status.judged))
         if status:
             yield from cusum_samples(model, status)
 
 
-def cusum_samples(model: str, status: dict[str, float]) -> Iterator[Sample]:
-    for direction in DIRECTIONS:
-        yield Sample("forecast_cusum", {"model": model, "direction": direction}, status[f"cusum_{direction}"])
-    yield Sample("forecast_cusum_threshold", {"model": model}, status["threshold"])
+def cusum_samples(model: str, status: Status) -> Iterator[Sample]:
+    for direction, value in zip(DIRECTIONS, (status.cusum_high, status.cusum_low), strict=True):
+        yield Sample("forecast_cusum", {"model": model, "direction": direction}, value)
+    yield Sample("forecast_cusum_threshold", {"model": model}, status.threshold)
 
 
 def source_samples(state: State) -> Iterator[Sample]:

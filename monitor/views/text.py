@@ -13,10 +13,6 @@ def one_line(text: str) -> str:
     return INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def shorten(text: str, most: int) -> str:
     """Cuts the middle, as names often differ at their ends."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from monitor.drift.memory import Row, State
-from monitor.drift.streams import clip
+from monitor.drift.memory import Row, Watched
+from monitor.drift.streams import TINY, clip
 from monitor.periods import Bools, Floats, Ints
 
 LAGS = 6
@@ -21,10 +21,12 @@ SIGNIFICANT = 1.3
 YOUNG_SPREAD, YOUNG_CORRELATION, YOUNG_CARRY_OVER = 2.0, 3.0, 10.0
 # The spread takes this share of the volume's growth beyond its noise, and no more than MOST_GROWTH.
 GROWTH_SHARE, VOLUME_NOISE, MOST_GROWTH = 0.6, 0.25, 0.1
-ROUNDING, TINY = 1e-9, 1e-150
+# Bulk sales are taken to be larger by this, over their number. One counts for at most so many usual ones.
+FEW_SALES, LARGEST_SALE = 4.0, 20.0
+ROUNDING = 1e-9
 
 
-class Yardstick(State):
+class Yardstick(Watched):
     steps = Row()
     recent = Row(LAGS)  # errors, newest first
     centre = Row()  # the errors' slow mean, about which the rest is measured
@@ -41,15 +43,28 @@ class Yardstick(State):
     # For the floor under the spread of counts.
     last_actual = Row()
     grain = Row()  # the smallest change of the actual so far
-    zero_share = Row()
+    zero_share = Row()  # of the periods in which something was expected
+    expected = Row()  # the mean weight of a period in that share
+    sales = Row()  # periods with an actual that is not zero
+    sale_sum = Row()
+    sale_squares = Row()
     level = Row()
+    present_level = Row()
 
     def present_spread(self) -> Floats:
-        """Weeks without a sale do not make the next one a surprise: counts vary at least as Poisson's do."""
+        """Weeks without a sale do not make the next a surprise: counts vary at least as Poisson's do, or in bulk."""
         variance = FAST_WEIGHT * self.fast_variance + (1 - FAST_WEIGHT) * self.slow_variance
-        of_counts = (self.grain + (self.grain == 0)) * self.level * self.zero_share
+        grain = self.grain + (self.grain == 0)
+        bulk = np.maximum(self._sale() - grain, 0) * (1 + FEW_SALES / (self.sales + TINY))
+        of_counts = (grain + bulk * self.zero_share**2) * self.level * self.zero_share
         spread: Floats = np.sqrt(np.maximum(variance, of_counts)) + (ROUNDING * self.level + TINY)
         return spread
+
+    def least_miss(self) -> Floats:
+        """Where most periods have no sale, a miss of less than one sale is no news."""
+        sale = np.maximum(self.grain + (self.grain == 0), self.sale_sum)
+        least: Floats = sale * self.zero_share / 2 + ROUNDING * self.level
+        return least
 
     def hold(self, calm: Bools, present_spread: Floats, caution: float) -> None:
         np.copyto(self.held_spread, present_spread, where=calm)
@@ -86,10 +101,11 @@ class Yardstick(State):
         finer = (self.steps > 1) & (change > 0) & ((change < self.grain) | (self.grain == 0))
         np.copyto(self.grain, change, where=finer)
         self.last_actual = actual
-        self.zero_share += ((actual == 0) - self.zero_share) * slow_rate
         # Forecast and actual vouch for each other, since either may be garbage.
         level, volume, apart = np.abs(actual + error), np.abs(actual), np.abs(self.centre) + reach
         level, volume = np.minimum(level, volume + apart), np.minimum(volume, level + apart)
+        self._learn_sales(np.abs(actual), level, slow_rate)
+        self.present_level = level
         self.level += (level - self.level) * slow_rate
         self.slow_volume += (volume - self.slow_volume) * slow_rate
         self.recent_volume += (volume - self.recent_volume) / np.minimum(self.steps, RECENT)
@@ -98,6 +114,20 @@ class Yardstick(State):
         self.recent[0] = error
         if len(starting := np.flatnonzero(self.steps == LAGS)):
             self._start(starting)
+
+    def _sale(self) -> Floats:
+        """The size of the sale that a unit sold is typically part of."""
+        return self.sale_squares / (self.sale_sum + TINY)
+
+    def _learn_sales(self, sold: Floats, level: Floats, slow_rate: Floats) -> None:
+        weight = level + self.grain + (self.grain == 0)
+        self.expected += (weight - self.expected) * slow_rate
+        self.zero_share += ((sold == 0) - self.zero_share) * slow_rate * weight / self.expected
+        sold = np.minimum(sold, LARGEST_SALE * (self._sale() + weight))
+        self.sales += sold > 0
+        rate = (sold > 0) / clip(self.sales, 1, SLOW)
+        self.sale_sum += (sold - self.sale_sum) * rate
+        self.sale_squares += (sold**2 - self.sale_squares) * rate
 
     def _learn_products(self, deviation: Floats, spread: Floats) -> None:
         rate = (self.steps > LAGS) / clip(self.steps - LAGS, 1, LONG)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.drift.kinds.yardstick import Yardstick
 from monitor.drift.memory import Row
 from monitor.drift.streams import Observation, clip
-from monitor.drift.yardstick import Yardstick
 from monitor.periods import Bools, Floats, Ints
 
 SIDES = np.array([[1.0], [-1.0]])  # high, low
@@ -56,9 +56,7 @@ class Cusum(Yardstick):
     run_error = Row(2)
     run_volume = Row(2)
     threshold = Row()
-    last_block = Row()
-    # Of the open alert.
-    side = Row()  # 1 high, -1 low, 0 none
+    # Of the open alert, whose `side` is 1 for high and -1 for low.
     age = Row()
     standing = Row()  # the sum that opened it, carried on
     recovery = Row()
@@ -78,7 +76,6 @@ class Cusum(Yardstick):
         most = np.where(lone, LONE_CLIP, CLIP * carry_over**CLIP_GROWTH)
         alone = np.maximum(rarity - DISCOUNT - CARRY_OVER_DISCOUNT * np.log(carry_over), LOWEST_THRESHOLD)
         self.threshold = alone + crowding * (CROWDING + YOUNG_CROWDING * pace.caution / (self.steps + 1))
-        self.last_block = seen.block
 
         is_open, settled = self.side != 0, self.age > pace.settling
         known_bias = self.centre * is_open
@@ -113,11 +110,10 @@ class Cusum(Yardstick):
             row[column] = 0
         self.centre_steps[column] = CLOSED_WEIGHT
 
-    def sums(self, column: int) -> tuple[float, float]:
+    def sums(self, columns: Ints) -> Floats:
         """The evidence for a high and for a low bias."""
-        side = self.side[column]
-        high, low = self.standing[column] * (SIDES[:, 0] == side) if side else self.evidence[:, column]
-        return float(high), float(low)
+        side = self.side[columns]
+        return np.where(side != 0, self.standing[columns] * (side == SIDES), self.evidence[:, columns])
 
     def _gather(self, seen: Observation, gain: Floats, watched: Bools, believed: Bools) -> None:
         np.copyto(self.run_since, seen.block, where=self.evidence == 0)

@@ -7,9 +7,9 @@ import numpy as np
 from monitor.drift import wording
 from monitor.drift.detector import Scene
 from monitor.drift.finding import Finding
+from monitor.drift.kinds.windows import metric_window
 from monitor.drift.memory import Memory, Row, State
 from monitor.drift.streams import STRIDE, Observation
-from monitor.drift.windows import metric_window
 from monitor.periods import Floats
 from monitor.settings.alerts import Limit
 
@@ -70,7 +70,7 @@ class Limits:
     def step(self, seen: Observation) -> None:
         if not self.rules:
             return
-        models = seen.keys[seen.keys % STRIDE == 0]
+        models = seen.models * STRIDE
         columns = self.memory.columns((models[:, None] + np.arange(len(self.rules))).ravel())
         state = self.memory.state
         state.first_block[columns[state.started[columns] == 0]] = seen.block

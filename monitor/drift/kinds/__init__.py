@@ -1,0 +1,1 @@
+"""The detectors, by the kind of alert that they raise."""

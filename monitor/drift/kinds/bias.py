@@ -1,0 +1,80 @@
+"""Raises an alert when a model, one of its series or its long horizons keep forecasting too high or too low."""
+
+import math
+
+import numpy as np
+
+from monitor.drift import wording
+from monitor.drift.detector import Scene, StreamDetector
+from monitor.drift.finding import DIRECTIONS, Finding, Status
+from monitor.drift.kinds import causes
+from monitor.drift.kinds.cusum import SIDES, Cusum
+from monitor.drift.streams import FAR, STRIDE, Observation, names
+from monitor.periods import Bools, Floats, Ints
+
+FAR_CROWDING = math.log(5)  # the long horizons add little to the model's false alarms
+
+
+class Bias(StreamDetector[Cusum]):
+    kind, budget_share = "bias", 0.5
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(scene, Cusum)
+        self._crowding: Floats = np.zeros(0)
+
+    def judge(self, seen: Observation, state: Cusum, columns: Ints) -> None:
+        if len(self._crowding) != len(self.memory.keys):
+            self._crowding = self._share_budget()
+        crowding, is_far = self._crowding[columns], (seen.keys & FAR) == FAR
+        raising, resolving = state.step(seen, self.rarity, crowding, self.per_year, self.pace)
+        announced = self._one_alert_per_model(seen, state, raising, resolving, is_far)
+        self.resolve(seen.block, seen.keys, state, resolving)
+        # All are worded before any opens, so that the order of the models does not matter.
+        for finding in [self._finding(seen, state, *place) for place in np.argwhere(announced).tolist()]:
+            self.scene.log.open(finding)
+        for side, column in np.argwhere(raising).tolist():
+            state.open(side, column)
+
+        self.scene.bias, self.scene.crowding = state, np.where(is_far, np.inf, crowding)
+        totals = np.flatnonzero(seen.is_total)
+        figures = (*state.sums(totals), state.threshold[totals], state.steps[totals] > self.pace.warm_up)
+        for model, *own in zip(seen.models.tolist(), *(column.tolist() for column in figures), strict=True):
+            self.scene.status[self.scene.ledger.models[model]] = Status(*own)
+
+    def _share_budget(self) -> Floats:
+        """A model has one budget, and the series that it has had so far share another."""
+        models, places = np.divmod(self.memory.keys, STRIDE)
+        series = np.bincount(models, (places > 0) & (places < FAR))[models]
+        crowding = np.where(series > 1, np.log(series), np.inf)  # an only series is its model, and never alerts
+        return np.select([places == 0, places == FAR], [0, FAR_CROWDING], crowding)
+
+    def _one_alert_per_model(
+        self, seen: Observation, state: Cusum, raising: Bools, resolving: Bools, is_far: Bools
+    ) -> Bools:
+        """The total takes over the long horizons' alert. Gives those of `raising` that are news."""
+        announced = raising.copy()
+        for far in np.flatnonzero(is_far).tolist():
+            total = np.searchsorted(seen.keys, seen.keys[far] - FAR)
+            if state.side[total] or raising[:, total].any():
+                announced[:, total] &= SIDES[:, 0] != state.side[far]
+                announced[:, far] = raising[:, far] = resolving[far] = False
+                state.close(far)
+        return announced
+
+    def _finding(self, seen: Observation, state: Cusum, side: int, column: int) -> Finding:
+        ledger, key, run = self.scene.ledger, int(seen.keys[column]), (side, column)
+        model, series = names(ledger, key)
+        since, steps = int(state.run_since[run]), state.run_steps[run]
+        bias = float(state.run_error[run] / steps)
+        volume, blocks = float(state.run_volume[run] / steps), len(ledger.between(since, seen.block))
+        drift = wording.Drift(bias, volume, blocks, since, bool(state.side[column]))
+        drift.others = causes.other_models(seen, state, side, column)
+        if series is None:
+            span = (key // STRIDE, SIDES[side, 0], since, seen.block)
+            drift.only_far = key & FAR == FAR
+            if not drift.only_far and len(seen.by_series) > len(seen.models):
+                drift.series = causes.main_series(ledger, *span)
+            if seen.by_series["pairs"].sum() > seen.by_series["periods"].sum():
+                drift.horizons = causes.main_horizons(ledger, *span, only_far=drift.only_far)
+        message = wording.bias(self.scene.monitor, model, series, drift)
+        return Finding(model, series, self.kind, DIRECTIONS[side], since, seen.block, None, message, abs(bias))

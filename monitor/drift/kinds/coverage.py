@@ -1,0 +1,61 @@
+"""Raises an alert when an interval holds clearly less often than it claims."""
+
+import numpy as np
+
+from monitor.drift import wording
+from monitor.drift.detector import Scene, StreamDetector
+from monitor.drift.finding import Finding
+from monitor.drift.kinds.alarm import Alarm, Law, Signs
+from monitor.drift.streams import Observation, names
+from monitor.periods import Floats, Ints
+from monitor.scoring.cells import level_label
+
+# Values are the share of actuals outside the interval.
+TRIPLED_ODDS = Law(variance=lambda mean: mean * (1 - mean), troubled=lambda mean: 3 * mean / (1 + 2 * mean), most=1e3)
+LEAST_DISPERSION = 0.3
+DISCOUNT, CLOSE_FACTOR = 1.5, 0.75
+
+
+def watched_levels(levels: tuple[float, ...]) -> list[float]:
+    """The one nearest 80%, and the widest up to 95%. The others would only say the same again."""
+    if not levels:
+        return []
+    main = min(levels, key=lambda level: abs(level - 80))
+    return [main, max((level for level in levels if level <= 95), default=main)]
+
+
+class Coverage(StreamDetector[Alarm]):
+    kind, budget_share = "coverage", 0.15
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(scene, Alarm)
+        self.levels = watched_levels(scene.ledger.levels)
+
+    def step(self, seen: Observation) -> None:
+        if self.levels:
+            super().step(seen)
+
+    def judge(self, seen: Observation, state: Alarm, columns: Ints) -> None:
+        def summed(name: str) -> Floats:
+            by_level = {
+                level: seen.summed(seen.by_series[f"{name}_{level_label(level)}"]) for level in set(self.levels)
+            }
+            return np.stack([by_level[level] for level in self.levels])
+
+        intervals = summed("intervals")
+        count = np.maximum(intervals, 1)
+        held, claimed = summed("covered") / count, np.array(self.levels)[:, None] / 100
+        least = np.maximum(1 / count, LEAST_DISPERSION)
+        signs = Signs(1 - held, intervals > 0, 1 - claimed, least, (held, summed("width") / count))
+        state.step(seen.block, signs, TRIPLED_ODDS, self.scene.bias.held_carry_over, self.pace)
+        self.resolve(seen.block, seen.keys, state, state.recovery >= np.log(self.per_year) * CLOSE_FACTOR)
+        for sign, column in state.raising(
+            self.rarity - DISCOUNT, self.scene.crowding, self.scene.bias.held_carry_over, self.pace
+        ):
+            model, series = names(self.scene.ledger, seen.keys[column])
+            since, (share, width) = int(state.run_since[sign, column]), state.shown(sign, column)
+            level, worse = self.levels[sign], bool(state.side[column])
+            message = wording.coverage(self.scene.monitor, model, series, level, share, width, since, worse)
+            size = width * (level / 100 - share)
+            self.scene.log.open(Finding(model, series, self.kind, None, since, seen.block, None, message, size))
+            state.open(sign, column)

@@ -11,7 +11,7 @@ def raised(findings, first, last):
     return len({found.model for found in findings if first <= found.raised < last})
 
 
-@pytest.mark.parametrize("family", ["student", "overlapping", "bulk orders", *UNTUNED])
+@pytest.mark.parametrize("family", ["student", "overlapping", "bulk orders", "swelling", *UNTUNED])
 def test_all_kinds_together_keep_to_the_budget(family):
     actual, forecast = (TUNED | UNTUNED)[family](np.random.default_rng(1), (730, 60))
     assert len(replay(actual, forecast).findings) / 60 / 2 <= 1

@@ -13,10 +13,9 @@ MOST_DIGITS, MOST_MISSES = 12, 5
 
 @dataclass
 class Drift:
-    # Of a mean period:
-    error: float
+    error: float  # of a mean period, as is the volume
     volume: float
-    blocks: int
+    periods: int
     since: int
     worse: bool
     series: list[str] = field(default_factory=list)
@@ -41,7 +40,7 @@ def bias(monitor: Monitor, model: str, series: str | None, drift: Drift) -> str:
         _for(series),
         f"when looking {ahead}," if ahead and drift.only_far else "",
         _since(monitor, drift.since, drift.worse) + (f", mostly {' and '.join(mostly)}." if mostly else "."),
-        f"That is about {number(size * drift.blocks * calendar.periods_per_block)} so far.",
+        f"That is about {number(size * drift.periods)} so far.",
         _others(*drift.others),
     )
 

@@ -59,10 +59,10 @@ TUNED = {
     "swelling": lambda rng, shape: about(rng.standard_normal(shape) * (1 + 0.4 * np.sin(steps(shape) / 58))),
     "slow seller": lambda rng, shape: counts(rng.poisson(0.5, shape), 0.5, shape),
     "bulk orders": lambda rng, shape: counts(rng.poisson(0.1, shape) * rng.geometric(0.1, shape), 1.0, shape),
+    "clustered": lambda rng, shape: about(clustered(rng, shape)),
 }
 # These were only measured.
 UNTUNED = {
-    "clustered": lambda rng, shape: about(clustered(rng, shape)),
     "lognormal": lambda rng, shape: (50 * rng.lognormal(-0.18, 0.6, shape), np.full(shape, 50.0)),
     "seasonal volume": lambda rng, shape: about(rng.standard_normal(shape), 3 ** np.sin(steps(shape) / shape[0] * 19)),
     "promotions": promotions,

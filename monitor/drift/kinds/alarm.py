@@ -13,8 +13,9 @@ from monitor.drift.memory import Row, Watched
 from monitor.drift.streams import TINY, clip
 from monitor.periods import Bools, Floats
 
-MEMORY, PRIOR_STEPS = 365, 10
-MOST_CORRELATION, BIAS_CARRY_OVER_POWER = 0.85, 0.6
+MEMORY, PRIOR_STEPS, HOLDING = 365, 10, 8
+ECHO, ECHO_NOISE = 0.92, 1.0  # how slowly past deviations fade, and what chance adds to their correlations
+BIAS_CARRY_OVER_POWER = 0.6
 # Among many streams some have learnt too little noise by chance, most of all while young or where errors carry over.
 CROWDING, CROWDING_POWER, YOUNG_CROWDING = 1.4, 0.4, 50.0
 SETTLED_STEPS = 60  # the most that an open alert's severity remembers
@@ -46,9 +47,9 @@ class Alarm(Watched):
     steps = Row(2)
     mean = Row(2)
     variance = Row(2)
-    product = Row(2)  # of neighbouring deviations
-    last_deviation = Row(2)
-    held_noise = Row(2)  # dispersion times carry-over, as it stood when nothing was suspected
+    echo = Row(2)  # the fading sum of past deviations
+    product = Row(2)  # of each deviation and the echo before it
+    held_noise = Row(2)  # dispersion times carry-over, which it follows slowly while nothing is suspected
     evidence = Row(2)
     # The run of steps since the evidence was last zero.
     run_since = Row(2)
@@ -64,7 +65,10 @@ class Alarm(Watched):
         is_open, is_cause = self.side != 0, self.side == ((1,), (2,))
         normal = signs.normal + np.zeros_like(signs.value)
         calm = self.evidence < CALM
-        np.copyto(self.held_noise, self._noise(signs, law, normal, bias_carry_over, pace), where=calm & ~is_open)
+        noise = self._noise(signs, law, normal, bias_carry_over, pace)
+        self.held_noise += (
+            (noise - self.held_noise) * (calm & ~is_open) / clip(self.steps / HOLDING, 1, MEMORY / HOLDING)
+        )
         # While an alert is open, the same sums watch for its sign getting clearly worse.
         tested = np.where(is_cause, np.maximum(self.severity, normal), normal)
         value = np.minimum(signs.value, law.most * tested)
@@ -123,8 +127,8 @@ class Alarm(Watched):
     def _noise(self, signs: Signs, law: Law, normal: Floats, bias_carry_over: Floats, pace: Pace) -> Floats:
         known, prior = np.minimum(self.steps, MEMORY), PRIOR_STEPS * pace.caution
         dispersion = (known * self.variance / law.variance(normal) + prior) / (known + prior)
-        correlation = clip(self.product / (self.variance + TINY), 0, MOST_CORRELATION)
-        carry_over = np.maximum((1 + correlation) / (1 - correlation), bias_carry_over**BIAS_CARRY_OVER_POWER)
+        correlations = self.product / (self.variance + TINY) - ECHO_NOISE / np.sqrt(known + 1)
+        carry_over = np.maximum(1 + 2 * correlations / ECHO**3, bias_carry_over**BIAS_CARRY_OVER_POWER)
         noise: Floats = np.maximum(dispersion * carry_over, signs.least_dispersion)
         return noise
 
@@ -134,5 +138,5 @@ class Alarm(Watched):
         deviation = (value - self.mean) * (self.steps > 1)
         self.mean += (value - self.mean) * rate
         self.variance += (deviation**2 - self.variance) * rate
-        self.product += (deviation * self.last_deviation - self.product) * rate
-        np.copyto(self.last_deviation, deviation, where=which)
+        self.product += (deviation * self.echo - self.product) * rate
+        np.copyto(self.echo, ECHO * self.echo + deviation, where=which)

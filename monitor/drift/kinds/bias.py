@@ -66,8 +66,8 @@ class Bias(StreamDetector[Cusum]):
         model, series = names(ledger, key)
         since, steps = int(state.run_since[run]), state.run_steps[run]
         bias = float(state.run_error[run] / steps)
-        volume, blocks = float(state.run_volume[run] / steps), len(ledger.between(since, seen.block))
-        drift = wording.Drift(bias, volume, blocks, since, bool(state.side[column]))
+        periods = len(ledger.between(since, seen.block)) * int(seen.by_series["periods"].max())
+        drift = wording.Drift(bias, float(state.run_volume[run] / steps), periods, since, bool(state.side[column]))
         drift.others = causes.other_models(seen, state, side, column)
         if series is None:
             span = (key // STRIDE, SIDES[side, 0], since, seen.block)

@@ -61,7 +61,7 @@ def build_parser() -> ArgumentParser:
     run.add_argument("--once", action="store_true", help="one tick, then exit")
     run.add_argument("--full", action="store_true", help="begin by reading all history again")
 
-    report = command("report", "print metrics from the stored state", "table", "csv", "json")
+    report = command("report", "print metrics from the stored state", "table", "csv", "json", "html")
     report.add_argument(
         "--by", default="", help="series, horizon or hour; and day, week, month or weekday: series,month"
     )
@@ -75,6 +75,9 @@ def build_parser() -> ArgumentParser:
     ack.add_argument("words", nargs="*", metavar="NOTE", help="what is known about it")
     ack.add_argument("--note", help="the same, as an option")
     ack.add_argument("--config", type=Path, default=SUPPRESS, metavar="PATH")
+
+    digest = command("digest", "print this week's digest, or send it", "text", "html")
+    digest.add_argument("--send", action="store_true", help="deliver it now, and say what each channel answered")
     return parser
 
 

@@ -1,12 +1,12 @@
 import os
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import count
 
 import pytest
 from support.databases import KINDS, Database
 from support.project import Project
-from support.servers import MariaDB, PostgreSQL, Prometheus
+from support.servers import Mailbox, MariaDB, PostgreSQL, Prometheus, Webhook
 
 numbers = count()
 
@@ -64,6 +64,20 @@ def prometheus():
     """Starts a Prometheus that scrapes an address."""
     with ExitStack() as stack:
         yield lambda target, **config: stack.enter_context(Prometheus(target, **config))
+
+
+@pytest.fixture
+def mailbox():
+    mailbox = Mailbox()
+    mailbox.start()
+    yield mailbox
+    mailbox.stop()
+
+
+@pytest.fixture
+def webhook():
+    with closing(Webhook()) as webhook:
+        yield webhook
 
 
 @pytest.fixture

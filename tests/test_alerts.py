@@ -1,32 +1,16 @@
 """Alerts as a user meets them: stale data, answers, revisions, and real forecasts."""
 
-from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
-import numpy as np
 import pandas as pd
 import pytest
-from support.data import RICH, plain, public, rich
+from support.data import RICH, TODAY, drifting, public, rich
 from test_grid_daily import GRID
 from test_public_data import FLU
-
-from monitor.service.tick import tick
-from monitor.settings.load import load
-from monitor.store.database import Store
-
-TODAY = datetime.now(UTC).date()
 
 
 def of_kind(project, kind):
     return [alert for alert in project.alerts() if alert["kind"] == kind]
-
-
-def drifting(*changes):
-    """150 days up to yesterday. Each change is a first day and what it adds to the forecasts."""
-    actual, forecast = 100 + np.random.default_rng(0).normal(0, 5, 150), np.full(150, 100.0)
-    for first, size in changes:
-        forecast[first:] += size
-    return plain(actual, forecast, TODAY - timedelta(150))
 
 
 def test_an_acknowledged_alert_is_quiet_until_it_worsens(project):
@@ -90,17 +74,14 @@ def test_a_model_that_stops_is_stale_though_its_old_forecasts_last(project, miss
 def test_actuals_are_stale_by_their_own_rhythm(project, every, quiet, stale):
     forecasts, actuals = drifting()
     project.watch(forecasts, actuals[:80])
-    settings, start = load(project.config), datetime.fromisoformat(f"{actuals.date[80]}T06:00Z")
-    with closing(Store(settings.state_url)) as store:
-        store.take_lock()
-        store.upgrade()
-        for day in range(0, 7 * every, every):
-            project.source.load("actuals", actuals[: 80 + day])
-            tick(settings, "main", store, now := start + timedelta(day))
-        tick(settings, "main", store, now + timedelta(quiet))
-        assert of_kind(project, "stale") == []
-        for day in (stale, stale + 1):
-            tick(settings, "main", store, now + timedelta(day))
+    start = datetime.fromisoformat(f"{actuals.date[80]}T06:00Z")
+    for day in range(0, 7 * every, every):
+        project.source.load("actuals", actuals[: 80 + day])
+        project.tick_at(now := start + timedelta(day)).ok()
+    project.tick_at(now + timedelta(quiet)).ok()
+    assert of_kind(project, "stale") == []
+    for day in (stale, stale + 1):
+        project.tick_at(now + timedelta(day)).ok()
     (alert,) = of_kind(project, "stale")
     assert (alert["raised"], alert["resolved"]) == (str((now + timedelta(stale)).date()), None)
 

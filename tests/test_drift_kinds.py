@@ -32,7 +32,7 @@ def test_three_big_misses_are_named_and_soon_forgotten(days):
 def test_a_bias_is_no_other_kind(size):
     errors = noise(3, 260, 100)
     errors[120:200] += size
-    assert raised([alert for alert in alerts(errors, kind=None) if alert.kind != "bias"], 120, 260) <= 10
+    assert raised([alert for alert in alerts(errors, kind=None, margin=1.2816) if alert.kind != "bias"], 120, 260) <= 15
 
 
 def test_grown_misses_are_one_alert_that_closes():

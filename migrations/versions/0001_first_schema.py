@@ -29,7 +29,25 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text) for name in ("series", "direction", "resolved", "note")),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("model", "kind", "subject", "message")),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("since", "raised")),
-        sa.Column("size", sa.Double, nullable=False),
+        *(sa.Column(name, sa.Double, nullable=False) for name in ("size", "opened_at", "closed_at")),
         sa.Column("acknowledged", sa.Boolean, nullable=False),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "forecast_monitor_outbox",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("channel", sa.Text, nullable=False),
+        sa.Column("monitor", sa.Text),
+        sa.Column("content", sa.Text, nullable=False),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("next_try", sa.Double, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "forecast_monitor_channels",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("error", sa.Text),
+        sa.Column("failures", sa.BigInteger, nullable=False),
+        sa.Column("digest_day", sa.Text),
+        sa.Column("digest_at", sa.Double),
     )

@@ -7,6 +7,7 @@ from threading import Event
 
 from monitor.errors import MonitorError
 from monitor.service.diagnosis import no_pairs
+from monitor.service.post import couriers
 from monitor.service.runner import exit_status, progress_bar, real_time
 from monitor.service.trial import Trial
 from monitor.settings.load import load
@@ -19,6 +20,7 @@ def execute(arguments: Namespace) -> int:
     settings = load(arguments.config)
     with closing(Store(settings.state_url)) as store:
         store.revision()
+        couriers(settings, store, real_time)
     return exit_status([_check(name, monitor) for name, monitor in settings.selected(arguments.monitor).items()])
 
 

@@ -3,51 +3,98 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from itertools import chain
+from datetime import UTC, datetime
+from itertools import chain, islice
+
+from sqlalchemy import Connection
 
 from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
-from monitor.settings.load import load
+from monitor.settings.load import Settings, load
 from monitor.store.state import State
 from monitor.views import report
-from monitor.views.breakdown import By, breakdown
+from monitor.views.breakdown import Batch, By, breakdown
+
+HTML_ROWS = 5000
 
 
 def execute(arguments: Namespace) -> int:
     settings, by = load(arguments.config), By.parse(arguments.by)
     if arguments.first and arguments.last and arguments.first > arguments.last:
         raise ConfigError("--from is after --to. Swap them.")
-    with stored_states(settings, arguments.monitor) as (_, states):
+    with stored_states(settings, arguments.monitor) as (connection, states):
         for name, state in states.items():
             by.check(name, state.progress.calendar)
-        measures = {name: settings.monitors[name].measures(state.progress.levels) for name, state in states.items()}
-        columns = {column.name: column.metric for own in measures.values() for column in own.columns()}
-        counts = [name for name, metric in columns.items() if metric.whole]
-
-        def bounds(state: State) -> list[int | None]:
-            return [day and state.progress.calendar.block_of(day) for day in (arguments.first, arguments.last)]
-
-        def records(state: State) -> Iterator[report.Record]:
-            for batch in breakdown(state.ledger, measures[state.monitor], by, *bounds(state)):
-                for record in batch.records():
-                    record |= {name: None for name in columns if name not in record} if len(states) > 1 else {}
-                    yield {"monitor": state.monitor} | record | {name: int(record[name]) for name in counts}
-
-        everything = chain.from_iterable(map(records, states.values()))
-        if arguments.format == "json":
-            report.write_json(everything, sys.stdout)
-        elif arguments.format == "csv":
-            report.write_csv(everything, ["monitor", "model", *by.keys], list(columns), sys.stdout)
+        wanted = Report(settings, states, by, arguments)
+        if arguments.format == "html":
+            print(wanted.html(connection))
+        elif arguments.format == "table":
+            print(*wanted.table(), report.FOOTNOTE, sep="\n")
         else:
-            for name, state in states.items():
-                calendar, unit = state.progress.calendar, settings.monitors[name].unit
-                if not (blocks := state.ledger.between(*bounds(state))):
-                    print(f"{name}: no pairs in this range.\n")
-                    continue
-                title = f"{name}: {calendar.first_day(blocks[0])} to {calendar.last_day(blocks[-1])}"
-                lines = report.table_lines(
-                    f"{title}, in {unit}" if unit else title, list(records(state)), ["model", *by.keys]
-                )
-                print(*lines, sep="\n")
-            print(report.FOOTNOTE)
+            wanted.export(arguments.format)
     return 0
+
+
+class Report:
+    def __init__(self, settings: Settings, states: dict[str, State], by: By, arguments: Namespace) -> None:
+        self.settings, self.states, self.by, self.days = settings, states, by, (arguments.first, arguments.last)
+        self.measures = {name: settings.monitors[name].measures(own.progress.levels) for name, own in states.items()}
+        self.keys = ["model", *by.keys]
+
+    def export(self, form: str) -> None:
+        columns = {column.name: column.metric for own in self.measures.values() for column in own.columns()}
+        counts = [name for name, metric in columns.items() if metric.whole]
+        absent = dict.fromkeys(columns) if len(self.states) > 1 else {}
+        records = (
+            {"monitor": name, **dict.fromkeys(self.keys)} | absent | record | {key: int(record[key]) for key in counts}
+            for name in self.states
+            for record in self._records(name)
+        )
+        if form == "json":
+            report.write_json(records, sys.stdout)
+        else:
+            report.write_csv(records, ["monitor", *self.keys], list(columns), sys.stdout)
+
+    def table(self) -> Iterator[str]:
+        for name, state in self.states.items():
+            calendar, unit = state.progress.calendar, self.settings.monitors[name].unit
+            if blocks := state.ledger.between(*self._bounds(state)):
+                title = f"{name}: {calendar.first_day(blocks[0])} to {calendar.last_day(blocks[-1])}"
+                yield from report.table_lines(
+                    f"{title}, in {unit}" if unit else title, list(self._records(name)), self.keys
+                )
+            else:
+                yield f"{name}: no pairs in this range.\n"
+
+    def html(self, connection: Connection) -> str:
+        """The digest, about the dates asked for, and then the report's own table."""
+        from monitor.digest.compose import compose, summary_of
+        from monitor.digest.document import Part, Table
+        from monitor.digest.render import as_html
+
+        document, _ = compose(
+            self.settings,
+            connection,
+            self.states,
+            datetime.now(UTC),
+            summarise=lambda state: summary_of(self.settings, state, *self._bounds(state)),
+        )
+        for section in document.sections:
+            records = list(islice(self._records(section.title), HTML_ROWS))
+            columns = report.readable_columns(records, self.keys)
+            title = f"{'These dates' if any(self.days) else 'All time'}, by {', '.join(self.keys)}"
+            title += f": the first {HTML_ROWS:,} rows" * (len(records) == HTML_ROWS)
+            section.parts.append(
+                Part(title, table=Table(list(columns), list(zip(*columns.values(), strict=True)), len(self.keys)))
+            )
+        return as_html(document)
+
+    def _bounds(self, state: State) -> list[int | None]:
+        return [day and state.progress.calendar.block_of(day) for day in self.days]
+
+    def _batches(self, name: str) -> Iterator[Batch]:
+        state = self.states[name]
+        return breakdown(state.ledger, self.measures[name], self.by, *self._bounds(state))
+
+    def _records(self, name: str) -> Iterator[report.Record]:
+        return chain.from_iterable(batch.records() for batch in self._batches(name))

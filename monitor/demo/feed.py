@@ -58,6 +58,7 @@ class Feed:
             "url": f"sqlite:///{self.database}",
             "frequency": "day",
             "unit": "attendances",
+            "holidays": "GB-ENG",
             "forecasts": forecasts
             | {"origin": "origin", "changed": "origin", "intervals": {80: ["lower_80", "upper_80"]}},
             "actuals": {"table": "attendances", "time": "date", "value": "attendances", "series": ["site"]},

@@ -1,10 +1,12 @@
 """What a scrape sees. Each tick replaces its monitor's part whole, so a scrape never waits for a database."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from threading import Lock
 
+from monitor.errors import MonitorError
 from monitor.settings.load import Settings
-from monitor.store import alerts
+from monitor.store import alerts, outbox
 from monitor.store.database import Store
 from monitor.store.state import State
 from monitor.views import gauges
@@ -27,6 +29,7 @@ class Board:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings, self.store = settings, store
         self.panels = {name: Panel() for name in settings.monitors}
+        self._channels: dict[str, bytes] = {}
         self._lock = Lock()
         self.set_standby(False)
 
@@ -37,7 +40,7 @@ class Board:
     def set_standby(self, standby: bool) -> None:
         self.standby = standby
         if standby:
-            self.panels = {name: Panel() for name in self.panels}
+            self.panels, self._channels = {name: Panel() for name in self.panels}, {}
         self._publish()
 
     def load(self, name: str) -> None:
@@ -56,6 +59,11 @@ class Board:
         self.panels[name] = panel
         self._publish()
 
+    def load_channels(self) -> None:
+        with suppress(MonitorError), self._lock, self.store.reading() as connection:
+            self._channels = gauges.render(gauges.channel_samples(outbox.channels(connection, self.settings.channels)))
+        self._publish()
+
     def record_tick(self, name: str, seconds: float, problem: str | None) -> None:
         self.panels[name] = replace(self.panels[name], last_tick=_last_tick(name, seconds, problem), problem=problem)
         self._publish()
@@ -67,7 +75,7 @@ class Board:
         ]
         with self._lock:
             parts = [part for p in self.panels.values() for part in (p.scores, p.alerts_and_source, p.last_tick)]
-            self.metrics = gauges.exposition([*parts, gauges.render(own)])
+            self.metrics = gauges.exposition([*parts, self._channels, gauges.render(own)])
 
 
 def _last_tick(name: str, seconds: float, problem: str | None) -> dict[str, bytes]:

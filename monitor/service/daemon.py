@@ -15,6 +15,8 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from monitor.errors import ConfigError, MonitorError
 from monitor.service import web
 from monitor.service.board import Board
+from monitor.service.pages import Pages
+from monitor.service.post import Post, couriers
 from monitor.service.runner import HELD, real_time, try_tick, unforeseen
 from monitor.settings.load import Settings
 from monitor.store.database import Store
@@ -32,6 +34,9 @@ class Daemon:
         self.settings, self.stop, self.clock = settings, stop, clock
         self.store = Store(settings.state_url)
         self.board = Board(settings, self.store)
+        self.pages = Pages(self.board, clock)
+        self._untried = set(settings.monitors)
+        self.post = Post(couriers(settings, self.store, clock), self._may_send, self._untried, self.board.load_channels)
         self.address: str | None = None
         self._full = set(settings.monitors) if full else set()
         self._misconfigured: set[str] = set()
@@ -79,20 +84,27 @@ class Daemon:
             scheduler.add_job(self._tick, "interval", [name], seconds=seconds, next_run_time=datetime.now(UTC))
         scheduler.start()
         self.stop.wait()
-        ending = Thread(target=scheduler.shutdown, daemon=True)
+        ending = Thread(target=self._finish, args=[scheduler], daemon=True)
         ending.start()
         ending.join(STOP_SECONDS)
         if ending.is_alive():
             # The state is safe at any moment, so a query that hangs need not be waited for.
-            log.info("Stopped without waiting for a query.")
+            log.info("Stopped without waiting for a query or a channel.")
             os._exit(0)
         if not self._hopeless:
             log.info("Stopped.")
 
+    def _finish(self, scheduler: BackgroundScheduler) -> None:
+        scheduler.shutdown()
+        self.post.finish()
+
+    def _may_send(self) -> bool:
+        return bool(self._term) and not (self.stop.is_set() or self.board.standby)
+
     def _listen(self) -> None:
         if self.address is None:
             listener = web.bind(self.settings.listen)
-            web.serve(listener, self.board)
+            web.serve(listener, self.board, self.pages)
             self.address = f"http://{self.settings.listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
 
     def _lead(self) -> bool:
@@ -134,7 +146,11 @@ class Daemon:
             log.error("%s: %s", name, lost)
             error = lost
         self.board.record_tick(name, time.monotonic() - started, str(error) if error else None)
+        self._untried.discard(name)
+        self.post.wake()
         if error is None:
+            with suppress(MonitorError):
+                self.pages.prepare(name)
             self._full.discard(name)
             self._misconfigured.discard(name)
         elif isinstance(error, ConfigError):

@@ -9,6 +9,7 @@ from threading import Event
 from typing import Any
 
 from monitor.errors import MonitorError
+from monitor.service.post import couriers, deliver_once
 from monitor.service.refresh import OnProgress
 from monitor.service.tick import tick
 from monitor.settings.load import Settings
@@ -47,6 +48,7 @@ def unforeseen(name: str, error: Exception) -> MonitorError:
 
 def run_once(settings: Settings, stop: Event, *, full: bool) -> int:
     with closing(Store(settings.state_url)) as store:
+        post = couriers(settings, store, real_time)
         if not store.take_lock():
             raise MonitorError(f"{HELD.format(store.name)} Stop it, or leave the ticks to it.")
         store.upgrade()
@@ -55,7 +57,8 @@ def run_once(settings: Settings, stop: Event, *, full: bool) -> int:
             for name in settings.monitors
             if not stop.is_set()
         ]
-    return exit_status(errors) or int(stop.is_set())
+        delivered = not stop.is_set() and deliver_once(post)
+    return exit_status(errors) or int(not delivered)
 
 
 def exit_status(errors: list[MonitorError | None]) -> int:

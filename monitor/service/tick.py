@@ -17,7 +17,7 @@ from monitor.service.refresh import OnProgress, Refresh
 from monitor.settings.load import Settings
 from monitor.settings.monitor import Monitor
 from monitor.source.connect import open_tables
-from monitor.store import alerts
+from monitor.store import alerts, outbox
 from monitor.store.alerts import Alert, News
 from monitor.store.blobs import Draft
 from monitor.store.database import Store
@@ -28,7 +28,7 @@ from monitor.words import counted
 log = logging.getLogger(__name__)
 
 # Settings that leave the sums as they are. Any other change reads the source again.
-AFTER_SCORING = {"unit", "windows", "cost", "alerts", "exclude", "query_timeout"}
+AFTER_SCORING = {"unit", "windows", "cost", "alerts", "exclude", "holidays", "rank_by", "query_timeout"}
 
 
 @dataclass
@@ -75,14 +75,22 @@ def tick(
         found = _watch(monitor, state, draft, refresh.rescored, through_before)
         stale = [named_after(finding, list(progress.status)) for finding in stale]
         stale += stale_models(monitor, progress.status, progress.complete, now)
-        news, calendar = News(), monitor.calendar
+        news, calendar, seconds, is_new = News(), monitor.calendar, now.timestamp(), state.version == 1
         progress.last_success, progress.tick_seconds = time.time(), time.monotonic() - started
         with draft.commit() as connection:
             state.save(connection)
             if found is not None:
-                alerts.reconcile(connection, alerts.load_replayed(connection, name), found, news)
+                alerts.reconcile(
+                    connection, alerts.load_replayed(connection, name), found, news, None if is_new else seconds
+                )
             today = calendar.first_day(calendar.block_at(now)).isoformat()
-            alerts.follow_stale(connection, name, [_alert(name, calendar, finding) for finding in stale], today, news)
+            alerts.follow_stale(
+                connection, name, [_alert(name, calendar, finding) for finding in stale], today, news, seconds
+            )
+            if news and settings.notify:
+                is_open = alerts.load_open(connection, [name])
+                kinds = (alert.kind for alert in is_open)
+                outbox.queue_news(connection, settings.channels, name, news.without_replaced(is_open), kinds)
     except BaseException:
         with suppress(MonitorError):
             draft.discard_uncommitted()
@@ -127,6 +135,8 @@ def _watch(
 
 def _alert(name: str, calendar: Calendar, finding: Finding) -> Alert:
     fields = dict(vars(finding))
+    for key, block in (("opened_at", finding.raised), ("closed_at", finding.resolved)):
+        fields[key] = 0 if block is None else calendar.start(block + 1).timestamp()
     for key in ("since", "raised", "resolved"):
         fields[key] = None if fields[key] is None else calendar.first_day(fields[key]).isoformat()
     return Alert(monitor=name, **fields)

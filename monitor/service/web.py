@@ -3,12 +3,19 @@
 import socket
 from threading import Thread
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from waitress.server import create_server
 
 from monitor.errors import MonitorError
 from monitor.service.board import Board
+from monitor.service.pages import Pages
+
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; img-src 'self' data:; style-src 'unsafe-inline'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
 
 
 def bind(listen: str) -> socket.socket:
@@ -24,12 +31,12 @@ def bind(listen: str) -> socket.socket:
         ) from None
 
 
-def serve(listener: socket.socket, board: Board) -> None:
-    server = create_server(create_app(board), sockets=[listener], threads=8, ident="forecast-monitor")
+def serve(listener: socket.socket, board: Board, pages: Pages) -> None:
+    server = create_server(create_app(board, pages), sockets=[listener], threads=8, ident="forecast-monitor")
     Thread(target=server.run, name="web", daemon=True).start()
 
 
-def create_app(board: Board) -> Flask:
+def create_app(board: Board, pages: Pages) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     @app.get("/metrics")
@@ -45,5 +52,20 @@ def create_app(board: Board) -> Flask:
         if board.is_ready:
             return Response("ready\n", mimetype="text/plain")
         return Response("standby\n" if board.standby else "no state yet\n", 503, mimetype="text/plain")
+
+    views = {"": pages.home, "model": pages.model, "series": pages.series, "find": pages.find, "alerts": pages.alerts}
+
+    @app.get("/", defaults={"view": ""})
+    @app.get("/<any(model, series, find, alerts):view>")
+    def page(view: str) -> Response:
+        return Response(views[view](request.args), headers=PAGE_HEADERS)
+
+    @app.get("/chart.png")
+    def chart() -> Response:
+        return Response(pages.chart(request.args), mimetype="image/png", headers=PAGE_HEADERS)
+
+    @app.errorhandler(MonitorError)
+    def unavailable(error: MonitorError) -> Response:
+        return Response(f"{error}\n", 503, mimetype="text/plain")
 
     return app

@@ -1,8 +1,9 @@
 """The whole configuration, from YAML, secret files and the environment."""
 
 import os
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import Field, SecretStr, StringConstraints, ValidationError, field_validator, model_validator
@@ -15,6 +16,7 @@ from pydantic_settings import (
 )
 
 from monitor.errors import ConfigError, suggestion
+from monitor.settings.delivery import Digest, Notify
 from monitor.settings.fields import Interval, refuse_unknown_keys
 from monitor.settings.monitor import Monitor
 
@@ -35,8 +37,21 @@ class Settings(BaseSettings):
     """The time from one tick to the next."""
     audit_every: Interval = Field("24h", validate_default=True)
     """All history is read again this often, a slice on each tick."""
+    page_url: str | None = Field(None, pattern=r"^https?://\S+$")
+    """Where people reach the page, for a link in each message."""
+    digest: Digest = Digest()
+    notify: tuple[Notify, ...] = Field((), max_length=100)
+    """The channels that messages go to."""
     monitors: dict[MonitorName, Monitor] = Field(min_length=1, max_length=1000)
     """The monitors, by name."""
+
+    @property
+    def channels(self) -> dict[str, Notify]:
+        named: dict[str, Notify] = {}
+        for notify in self.notify:
+            stem = notify.name or notify.scheme
+            named[next(name for n in count(1) if (name := f"{stem}-{n}" if n > 1 else stem) not in named)] = notify
+        return named
 
     def selected(self, name: str | None) -> dict[str, Monitor]:
         if name is None:
@@ -49,6 +64,12 @@ class Settings(BaseSettings):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         return refuse_unknown_keys(cls, data)
+
+    @model_validator(mode="after")
+    def _known_monitors(self) -> Self:
+        for name in {name for notify in self.notify for name in notify.monitors} - self.monitors.keys():
+            raise ValueError(f"notify: there is no monitor {name!r}. {suggestion(name, self.monitors)}")
+        return self
 
     @field_validator("listen")
     @classmethod
@@ -82,6 +103,9 @@ def _override(base: dict[Any, Any], changes: dict[str, Any]) -> dict[Any, Any]:
     result = dict(base)
     for name, value in changes.items():
         key = keys.get(name, name)
+        if isinstance(value, dict) and key == "notify":  # its variables have a number for a key
+            items = _override({str(n): item for n, item in enumerate(base.get(key) or ())}, value)
+            value = list(items.values())
         nested = isinstance(value, dict) and isinstance(base.get(key), dict)
         result[key] = _override(base[key], value) if nested else value
     return result

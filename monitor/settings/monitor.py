@@ -1,5 +1,7 @@
 """One monitor: where its forecasts and actuals are, and how they are scored."""
 
+from collections.abc import Mapping
+from datetime import date
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -12,6 +14,7 @@ from monitor.settings.alerts import Alerts, Incident
 from monitor.settings.fields import Duration, Listed, Lowered, Section, Timezone, Weekday
 
 DEFAULT_WINDOWS = {"day": (7, 28), "week": (4, 13), "month": (3, 12)}
+Ranking = Literal["mae", "mse", "rmse", "mape", "smape", "wape", "mase", "cost", "wis"]
 Level = Annotated[float, Field(gt=0, lt=100)]
 
 
@@ -108,7 +111,11 @@ class Monitor(Section):
     windows: Annotated[tuple[Annotated[int, Field(ge=1, le=3660)], ...], Listed] = Field((), max_length=10)
     """The gauges' windows: by default 7 and 28 days, 4 and 13 weeks, or 3 and 12 months."""
     horizons: Horizons = Horizons()
+    holidays: str | None = None
+    """A country, or a part of one, whose holidays the digest names: `US`, `GB-ENG`, `DE-BY`."""
     cost: Cost | None = None
+    rank_by: Annotated[Ranking | None, Lowered] = None
+    """The measure by which the digest says which model leads; by default `cost` where that is set, else `mae`."""
     query_timeout: Duration = Field("10m", validate_default=True)
     """The longest that one query may take; 0 for no limit."""
     forecasts: Forecasts
@@ -134,6 +141,24 @@ class Monitor(Section):
         return "repeating " + {None: "the last season", "day": "the day before"}.get(span, f"last {span}")
 
     @property
+    def ranking(self) -> str:
+        return self.rank_by or ("cost" if self.cost else "mae")
+
+    @property
+    def holiday_names(self) -> Mapping[date, str]:
+        if not self.holidays:
+            return {}
+        import holidays
+
+        country, _, part = self.holidays.upper().partition("-")
+        try:
+            return holidays.country_holidays(country, part or None, language="en_US")
+        except NotImplementedError:
+            raise ValueError(
+                f"holidays: {self.holidays!r} is not known. Use an ISO 3166 code like US or GB-ENG."
+            ) from None
+
+    @property
     def window_blocks(self) -> tuple[int, ...]:
         """Shortest first."""
         return tuple(sorted(set(self.windows))) or DEFAULT_WINDOWS[self.calendar.block_name]
@@ -152,6 +177,9 @@ class Monitor(Section):
         if None not in (low := self.horizons.min, high := self.horizons.max) and (low or 0) > (high or 0):
             raise ValueError("`horizons.min` is above `horizons.max`.")
         known = ["cusum", *(column.name for column in self.measures(self.levels).columns())]
+        if self.ranking not in known:
+            raise ValueError(f"`rank_by: {self.rank_by}` needs `cost` or intervals to be set.")
+        _ = self.holiday_names
         for name, limit in self.alerts.limits.items():
             if name not in known:
                 raise ValueError(f"alerts.limits: this monitor has no metric {name!r}. {suggestion(name, known)}")

@@ -1,8 +1,8 @@
 """The stored alerts. They follow the detectors' findings, and keep their ids when history is replayed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
@@ -27,6 +27,9 @@ class Alert:
     subject: str = ""
     acknowledged: bool = False
     note: str | None = None
+    # When people could first know of these, in seconds. In a history that is read at once, the ends of their periods.
+    opened_at: float = 0
+    closed_at: float = 0
     id: int = 0
 
     @property
@@ -35,7 +38,8 @@ class Alert:
 
     def public(self) -> dict[str, object]:
         """The fields that `alerts` and webhooks give."""
-        return {"id": self.id} | {name: value for name, value in vars(self).items() if name not in ("size", "id")}
+        private = ("id", "size", "opened_at", "closed_at")
+        return {"id": self.id} | {name: value for name, value in vars(self).items() if name not in private}
 
     def overlaps(self, other: "Alert") -> bool:
         return self.since <= (other.resolved or "9") and other.since <= (self.resolved or "9")
@@ -49,6 +53,17 @@ class News:
     resolved: list[Alert] = field(default_factory=list)
     withdrawn: list[Alert] = field(default_factory=list)  # the data that raised them was corrected
 
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def of_kinds(self, kinds: Collection[str]) -> "News":
+        return News(*([alert for alert in own if alert.kind in kinds] for own in vars(self).values()))
+
+    def without_replaced(self, is_open: Iterable[Alert]) -> "News":
+        """An alert that a worse one replaced is no good news."""
+        topics = {alert.topic for alert in is_open}
+        return replace(self, resolved=[alert for alert in self.resolved if alert.topic not in topics])
+
 
 def load(connection: Connection, monitors: Iterable[str], *conditions: ColumnElement[bool]) -> list[Alert]:
     query = select(alerts).where(alerts.c.monitor.in_(list(monitors)), *conditions)
@@ -59,12 +74,17 @@ def load_open(connection: Connection, monitors: Iterable[str]) -> list[Alert]:
     return load(connection, monitors, alerts.c.resolved.is_(None))
 
 
+def load_since(connection: Connection, monitors: Iterable[str], seconds: float) -> list[Alert]:
+    """Those that are open, or closed after this time."""
+    return load(connection, monitors, alerts.c.resolved.is_(None) | (alerts.c.closed_at > seconds))
+
+
 def load_replayed(connection: Connection, monitor: str) -> list[Alert]:
     return load(connection, [monitor], alerts.c.kind != "stale")
 
 
-def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], news: News) -> None:
-    """Makes the `stored` alerts equal those now `found`."""
+def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], news: News, now: float | None) -> None:
+    """Makes the `stored` alerts equal those now `found`. `now` is None for a first load."""
     unmatched: dict[tuple[str | None, ...], list[Alert]] = defaultdict(list)
     for alert in stored:
         unmatched[alert.topic].append(alert)
@@ -87,23 +107,29 @@ def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], n
             news.withdrawn.append(old)
     for position, new in enumerate(found):
         old = twins.get(position)
-        values = {name: value for name, value in asdict(new).items() if name not in ("id", "note", "acknowledged")}
+        was_open = old is not None and old.resolved is None
+        if old:
+            new = replace(new, opened_at=old.opened_at, closed_at=old.closed_at)
+        if now is not None and was_open != (new.resolved is None):
+            new = replace(new, closed_at=now) if was_open else replace(new, opened_at=now)
+        values = {name: value for name, value in vars(new).items() if name not in ("id", "note", "acknowledged")}
         if old is None:
             row = connection.execute(insert(alerts).returning(alerts.c.id), values | {"acknowledged": False})
             new = replace(new, id=row.scalar_one())
         elif (new := replace(old, **values)) != old:
             connection.execute(update(alerts).where(alerts.c.id == old.id), values)
-        was_open = old is not None and old.resolved is None
         if was_open != (new.resolved is None):
             (news.resolved if was_open else news.opened).append(new)
 
 
-def follow_stale(connection: Connection, monitor: str, present: list[Alert], today: str, news: News) -> None:
+def follow_stale(
+    connection: Connection, monitor: str, present: list[Alert], today: str, news: News, now: float
+) -> None:
     """Stale alerts cannot be replayed, so they keep their first dates and words until their cause is gone."""
     stored = load(connection, [monitor], alerts.c.kind == "stale", alerts.c.resolved.is_(None))
     new = {alert.subject or alert.model: alert for alert in present}
     kept = [old if new.pop(old.subject or old.model, None) else replace(old, resolved=today) for old in stored]
-    reconcile(connection, stored, [*kept, *new.values()], news)
+    reconcile(connection, stored, [*kept, *new.values()], news, now)
 
 
 def acknowledge(connection: Connection, alert_id: int, note: str | None) -> None:

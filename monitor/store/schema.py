@@ -43,5 +43,29 @@ alerts = Table(
     Column("size", Double, nullable=False),
     Column("acknowledged", Boolean, nullable=False),
     Column("note", Text),
+    Column("opened_at", Double, nullable=False),
+    Column("closed_at", Double, nullable=False),
     sqlite_autoincrement=True,  # a withdrawn alert's id is never given again
+)
+
+outbox = Table(
+    "forecast_monitor_outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("monitor", Text),
+    Column("content", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("next_try", Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+channels = Table(
+    "forecast_monitor_channels",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("error", Text),
+    Column("failures", BigInteger, nullable=False),
+    Column("digest_day", Text),
+    Column("digest_at", Double),
 )

@@ -16,6 +16,7 @@ from monitor.scoring.ledger import Ledger
 from monitor.scoring.metrics import METRICS, Measures
 from monitor.settings.monitor import Monitor
 from monitor.store.alerts import Alert
+from monitor.store.outbox import Channel
 from monitor.store.state import SIDES, State
 from monitor.views.breakdown import by_time, time_label, worst_cells
 
@@ -45,6 +46,9 @@ FAMILIES = {
     "forecast_monitor_newest_period_timestamp_seconds": "The end of the newest day, week or month with pairs.",
     "forecast_monitor_rows": "Rows in the source that have a usable time.",
     "forecast_monitor_rows_left_out": "Rows that are not scored, by side and reason.",
+    "forecast_monitor_channel_up": "0 if the channel refused the last message, or could not be reached.",
+    "forecast_monitor_channel_waiting_messages": "Messages in the outbox for the channel.",
+    "forecast_monitor_channel_failed_attempts": "Attempts to deliver to the channel that have ever failed.",
     "forecast_monitor_poll_interval_seconds": "The time from one tick to the next.",
     "forecast_monitor_standby": "1 while another process holds the state.",
 }
@@ -123,6 +127,13 @@ def source_samples(state: State) -> Iterator[Sample]:
         yield Sample("forecast_monitor_rows", {"side": side}, state.total(side, "rows"))
     for side, reason, count in state.left_out():
         yield Sample("forecast_monitor_rows_left_out", {"side": side, "reason": reason}, count)
+
+
+def channel_samples(channels: Iterable[Channel]) -> Iterator[Sample]:
+    for channel in channels:
+        values = {"up": not channel.error, "waiting_messages": channel.waiting, "failed_attempts": channel.failures}
+        for name, value in values.items():
+            yield Sample(f"forecast_monitor_channel_{name}", {"channel": channel.name}, value)
 
 
 def render(samples: Iterable[Sample], **common: str) -> dict[str, bytes]:

@@ -15,7 +15,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 # The table's columns, most wanted first: as many are shown as fit.
 SHOWN: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "pairs": ("pairs", "{:,}".format),
+    "pairs": ("pairs", "{:,.0f}".format),
     "bias": ("bias", partial(figure, signed=True)),
     "mae": ("MAE", figure),
     "rmse": ("RMSE", figure),
@@ -50,6 +50,14 @@ def write_csv(records: Iterable[Record], keys: list[str], columns: list[str], ou
 
 
 def table_lines(title: str, records: list[Record], keys: list[str]) -> Iterator[str]:
+    columns = readable_columns(records, keys)
+    yield shorten(one_line(title), WIDTH)
+    yield table(list(columns), list(zip(*columns.values(), strict=True)), left=len(keys))
+    yield ""
+
+
+def readable_columns(records: list[Record], keys: list[str]) -> dict[str, list[str]]:
+    """By header."""
     shown = dict(SHOWN)
     if levels := [name for name in records[0] if name.startswith("coverage_")]:
         middle = levels[len(levels) // 2]
@@ -65,9 +73,7 @@ def table_lines(title: str, records: list[Record], keys: list[str]) -> Iterator[
             wider = columns | {header: [write(record[name]) for record in records]}
             if sum(max(map(len, [header, *texts])) + 2 for header, texts in wider.items()) - 2 <= WIDTH:
                 columns = wider
-    yield shorten(one_line(title), WIDTH)
-    yield table(list(columns), list(zip(*columns.values(), strict=True)), left=len(keys))
-    yield ""
+    return columns
 
 
 FOOTNOTE = (

@@ -1,12 +1,14 @@
 """Data to score: public sets that are kept outside the repository, and small made-up ones."""
 
 import os
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+TODAY = datetime.now(UTC).date()
 ROOT = Path(__file__).parents[2]
 STEPS = {"15min": "15min", "30min": "30min", "hour": "h", "day": "D", "week": "W-MON", "month": "MS"}
 
@@ -27,6 +29,14 @@ def plain(actuals, forecasts, start="2025-01-01"):
         return pd.DataFrame({"date": days, name: np.array(values, dtype=float)})
 
     return frame("forecast", forecasts), frame("actual", actuals)
+
+
+def drifting(*changes):
+    """150 days up to yesterday. Each change is a first day and what it adds to the forecasts."""
+    actual, forecast = 100 + np.random.default_rng(0).normal(0, 5, 150), np.full(150, 100.0)
+    for first, size in changes:
+        forecast[first:] += size
+    return plain(actual, forecast, TODAY - timedelta(150))
 
 
 def rich(periods=70, frequency="day", start="2024-01-01", seed=0):

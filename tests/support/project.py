@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
@@ -78,6 +79,11 @@ class Project:
 
     def tick(self, *arguments):
         return self.run("run", "--once", *arguments).ok()
+
+    def tick_at(self, now):
+        """As `run --once` would at another time."""
+        with patch("monitor.service.runner.real_time", lambda: now):
+            return self.run("run", "--once")
 
     def report(self, by=None, *, monitor=None, start=None, end=None):
         options = {"--by": by, "--monitor": monitor, "--from": start, "--to": end}

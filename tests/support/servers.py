@@ -1,5 +1,6 @@
 """Real servers on loopback, each with a temporary folder and a free port."""
 
+import email.policy
 import json
 import os
 import shutil
@@ -7,7 +8,9 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
@@ -16,6 +19,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 import sqlalchemy as sa
 import yaml
+from aiosmtpd.controller import Controller
 
 
 def free_port():
@@ -199,3 +203,61 @@ class Prometheus(Server):
         status, text = get(f"{self.url}/api/v1/query?{urlencode({'query': expression})}")
         assert status == 200, text
         return [(sample["metric"], float(sample["value"][1])) for sample in json.loads(text)["data"]["result"]]
+
+
+class Mailbox:
+    """An SMTP server. While `refusing`, it turns every message away."""
+
+    def __init__(self):
+        self.port, self.mails, self.refusing, self.controller = free_port(), [], False, None
+        self.url = f"mailto://127.0.0.1:{self.port}?from=monitor@example.com&to=planners@example.com"
+
+    async def handle_DATA(self, _server, _session, envelope):
+        if self.refusing:
+            return "451 Try again later"
+        self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+    def start(self):
+        self.controller = Controller(self, hostname="127.0.0.1", port=self.port)
+        self.controller.start()
+
+    def stop(self):
+        if self.controller:
+            self.controller.stop()
+            self.controller = None
+
+
+class Webhook(ThreadingHTTPServer):
+    """Takes JSON of up to 28 KB. It answers with `status`, and only while `answering` is set."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Posted)
+        self.status, self.attempts, self.accepted, self.answering = 200, [], [], threading.Event()
+        self.address = f"127.0.0.1:{self.server_port}"
+        self.url = f"json://{self.address}/hook"
+        self.answering.set()
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def close(self):
+        self.answering.set()
+        self.shutdown()
+        self.server_close()
+
+
+class Posted(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, hook = self.rfile.read(int(self.headers["Content-Length"])), self.server
+        status = 413 if len(body) > 28_000 else hook.status
+        hook.attempts.append(json.loads(body))
+        if not hook.answering.is_set():
+            hook.answering.wait()
+            return
+        if status == 200:
+            hook.accepted.append(json.loads(body))
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(b"ok")
+
+    def log_message(self, *_):
+        pass

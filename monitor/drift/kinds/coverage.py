@@ -1,18 +1,21 @@
 """Raises an alert when an interval holds clearly less often than it claims."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from monitor.drift import wording
 from monitor.drift.detector import Scene, StreamDetector
 from monitor.drift.finding import Finding
 from monitor.drift.kinds.alarm import Alarm, Law, Signs
-from monitor.drift.streams import Observation, names
+from monitor.drift.streams import TINY, Observation, names
 from monitor.periods import Floats, Ints
 from monitor.scoring.cells import level_label
 
 # Values are the share of actuals outside the interval.
 TRIPLED_ODDS = Law(variance=lambda mean: mean * (1 - mean), troubled=lambda mean: 3 * mean / (1 + 2 * mean), most=1e3)
 LEAST_DISPERSION = 0.3
+PUSH, LEAST_HELD = 0.4, 0.05  # a bias of s spreads leaves at least exp(-PUSH s²) of the coverage
 DISCOUNT, CLOSE_FACTOR = 1.5, 0.75
 
 
@@ -30,6 +33,7 @@ class Coverage(StreamDetector[Alarm]):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene, Alarm)
         self.levels = watched_levels(scene.ledger.levels)
+        self.spreads_across = np.array([[2 * NormalDist().inv_cdf(0.5 + level / 200)] for level in self.levels])
 
     def step(self, seen: Observation) -> None:
         if self.levels:
@@ -46,16 +50,20 @@ class Coverage(StreamDetector[Alarm]):
         count = np.maximum(intervals, 1)
         held, claimed = summed("covered") / count, np.array(self.levels)[:, None] / 100
         least = np.maximum(1 / count, LEAST_DISPERSION)
-        signs = Signs(1 - held, intervals > 0, 1 - claimed, least, (held, summed("width") / count))
-        state.step(seen.block, signs, TRIPLED_ODDS, self.scene.bias.held_carry_over, self.pace)
+        width, bias = summed("width") / count, self.scene.bias
+        # One drift is one alert: what an open bias would push outside a normal interval is left to that alert.
+        has_bias = (bias.side != 0) & (state.side == 0)
+        spread = width * seen.summed(np.ones(len(seen.by_series))) / self.spreads_across + TINY
+        explained = np.maximum(np.exp(-PUSH * (bias.centre * has_bias / spread) ** 2), LEAST_HELD)
+        signs = Signs(1 - held, intervals > 0, 1 - claimed * explained, least, (held, width))
+        state.step(seen.block, signs, TRIPLED_ODDS, bias.held_carry_over, self.pace)
+        state.evidence *= ~(has_bias & (bias.age == 0))
         self.resolve(seen.block, seen.keys, state, state.recovery >= np.log(self.per_year) * CLOSE_FACTOR)
-        for sign, column in state.raising(
-            self.rarity - DISCOUNT, self.scene.crowding, self.scene.bias.held_carry_over, self.pace
-        ):
+        for sign, column in state.raising(self.rarity - DISCOUNT, self.scene.crowding, bias.held_carry_over, self.pace):
             model, series = names(self.scene.ledger, seen.keys[column])
-            since, (share, width) = int(state.run_since[sign, column]), state.shown(sign, column)
+            since, (share, wide) = int(state.run_since[sign, column]), state.shown(sign, column)
             level, worse = self.levels[sign], bool(state.side[column])
-            message = wording.coverage(self.scene.monitor, model, series, level, share, width, since, worse)
-            size = width * (level / 100 - share)
+            message = wording.coverage(self.scene.monitor, model, series, level, share, wide, since, worse)
+            size = wide * (level / 100 - share)
             self.scene.log.open(Finding(model, series, self.kind, None, since, seen.block, None, message, size))
             state.open(sign, column)

@@ -1,0 +1,43 @@
+"""`digest`: prints this week's, or sends it now."""
+
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from monitor.commands.stored import stored_states
+from monitor.digest.compose import compose
+from monitor.digest.render import as_html, as_text
+from monitor.errors import ConfigError
+from monitor.service.post import couriers
+from monitor.service.runner import real_time
+from monitor.settings.load import Settings, load
+from monitor.store.database import Store
+from monitor.views.text import one_line
+
+
+def execute(arguments: Namespace) -> int:
+    settings = load(arguments.config)
+    if arguments.send:
+        return _send(settings, arguments.monitor)
+    with stored_states(settings, arguments.monitor) as (connection, _):
+        document, _ = compose(settings, connection, settings.selected(arguments.monitor), real_time())
+    print(as_html(document) if arguments.format == "html" else as_text(document))
+    return 0
+
+
+def _send(settings: Settings, only: str | None) -> int:
+    """Beside the outbox: this one is extra, and whoever asked for it sees the answers."""
+    with closing(Store(settings.state_url)) as store, ThreadPoolExecutor(8) as pool:
+        wanted = {
+            courier: courier.notify.sends("digest") and any(map(courier.notify.covers, settings.selected(only)))
+            for courier in couriers(settings, store, real_time)
+        }
+        if not any(wanted.values()):
+            raise ConfigError("No channel takes this digest. Add one under `notify`, with `send: [digest]`.")
+        store.require_state()
+        errors = {own: pool.submit(own.channel.send, own.digest(only=only)) for own in wanted if wanted[own]}
+        for courier in wanted:
+            error = errors[courier].result() if courier in errors else None
+            answer = f"failed. {error}" if error else "delivered." if courier in errors else "takes no digest."
+            print(one_line(f"{courier.name}: {answer}"), flush=True)
+    return int(any(error.result() for error in errors.values()))

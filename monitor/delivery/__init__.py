@@ -1,0 +1,1 @@
+"""Sends alerts and digests to people."""

@@ -1,0 +1,95 @@
+"""Takes a channel's messages from the outbox, and queues its digest when that is due."""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from monitor.delivery.channel import Channel, Message
+from monitor.digest import verdict
+from monitor.digest.compose import compose
+from monitor.settings.load import Settings
+from monitor.store import outbox
+from monitor.store.alerts import Alert, News
+from monitor.store.database import Store
+from monitor.store.outbox import Waiting
+
+log = logging.getLogger(__name__)
+LONGEST_BACKOFF = timedelta(hours=1)
+BLOCKING_ATTEMPTS = 5  # after so many refusals a message no longer holds up those behind it
+FIRST_DIGEST = timedelta(hours=12)  # a new channel gets a digest whose slot was no longer ago
+
+
+class Courier:
+    def __init__(self, settings: Settings, name: str, store: Store, clock: Callable[[], datetime]) -> None:
+        self.settings, self.name, self.store, self.clock = settings, name, store, clock
+        self.notify = settings.channels[name]
+        self.channel = Channel(name, self.notify, settings.page_url)
+
+    def queue_digest(self) -> bool:
+        """Whether one was due."""
+        if not self.notify.sends("digest"):
+            return False
+        slot = self.settings.digest.latest_slot(now := self.clock())
+        with self.store.reading() as connection:
+            (stored,) = outbox.channels(connection, [self.name])
+        if (stored.digest_day or "") >= (day := slot.date().isoformat()):
+            return False
+        send = stored.digest_day is not None or now - slot < FIRST_DIGEST
+        with self.store.ticking() as connection:
+            outbox.queue_digest(connection, stored, day, now.timestamp(), send=send)
+        return send
+
+    def deliver(self) -> bool:
+        """Sends what is due, oldest first. False if the channel failed."""
+        with self.store.reading() as connection:
+            rows = outbox.waiting(connection, self.name)
+        works = False
+        while rows:
+            first = rows[0]
+            if first.next_try > self.clock().timestamp() and not works:
+                if first.attempts < BLOCKING_ATTEMPTS:
+                    break
+                rows.pop(0)
+                continue
+            batch = self._batch(rows)
+            message = self._news(batch) if first.monitor else self.digest(first.content["since"])
+            error = self.channel.send(message)
+            with self.store.ticking() as connection:
+                if error:
+                    backoff = min(self.settings.poll * (2 ** min(first.attempts, 20) - 1), LONGEST_BACKOFF)
+                    outbox.record_failure(connection, self.name, batch, error, (self.clock() + backoff).timestamp())
+                else:
+                    outbox.record_success(connection, self.name, batch)
+            if error:
+                log.error("%s: not delivered, and kept to try again. %s", self.name, error)
+                return False
+            log.info("%s: delivered %r", self.name, message.document.subject)
+            rows, works = rows[len(batch) :], True
+        return True
+
+    def digest(self, since: float | None = None, only: str | None = None) -> Message:
+        names = [name for name in self.settings.selected(only) if self.notify.covers(name)]
+        with self.store.reading() as connection:
+            document, _ = compose(self.settings, connection, names, self.clock(), since=since, kinds=self.notify.kinds)
+        return Message(document)
+
+    def _batch(self, rows: list[Waiting]) -> list[Waiting]:
+        """What one round of ticks found in several monitors is one message."""
+        batch = rows[:1]
+        for row in rows[1:] if rows[0].monitor and not self.channel.is_pager else ():
+            if row.monitor in (None, *(other.monitor for other in batch)):
+                break
+            batch.append(row)
+        return batch
+
+    def _news(self, batch: list[Waiting]) -> Message:
+        news = News()
+        for row in batch:
+            for event, alerts in row.content["news"].items():
+                getattr(news, event).extend(Alert(**fields) for fields in alerts)
+        document = verdict.of_news(news, [], name_monitors=len(self.settings.monitors) > 1)
+        fields = [
+            alert.public() | {"event": event} for event, own in vars(news).items() for alert in verdict.worst_first(own)
+        ]
+        shown = fields[: verdict.MOST_ALERTS]
+        return Message(document, shown, len(fields) - len(shown), batch[0].monitor, batch[0].content["all_clear"])

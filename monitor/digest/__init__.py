@@ -1,0 +1,1 @@
+"""The digest: one document that is also the mail, the page and the HTML report."""

@@ -1,0 +1,82 @@
+"""What the page adds to the digest."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from monitor.digest import charts, sentences
+from monitor.digest.document import Chart, Line, Part, Section
+from monitor.digest.section import MODELS_IN_WORDS, Account
+from monitor.digest.summary import Trace
+from monitor.store.alerts import Alert
+from monitor.store.outbox import Channel
+from monitor.words import counted
+
+ALERTS_PER_PAGE = 100
+
+
+def series_finder(account: Account, text: str, most: int) -> Part:
+    summary = account.summary
+    items, wanted = summary.by_series["item"].astype(np.int64), text.strip().casefold()
+    places = np.arange(len(items))
+    if wanted:
+        fit = np.array([(wanted in name) + (wanted == name) for name in map(str.casefold, summary.series)])
+        places = np.argsort(-fit[items], kind="stable")[: np.count_nonzero(fit[items])]
+        fit[items] = 0
+        idle = [
+            Line("has no recent pairs.", account.link("series", item)) for item in np.flatnonzero(fit)[:10].tolist()
+        ]
+    found = f"{len(np.unique(items[places])):,} series{f' with “{text}” in the name' if wanted else ''}"
+    span = sentences.span(summary.calendar, summary.long_first, summary.last)
+    lines = [Line(f"{found} in the {span}{', those with most error first' * (len(places) > 1)}.")]
+    table = account.series_table(places[:most], with_model=len(summary.long) > 1)
+    return Part("Find a series", lines + (idle if wanted else []), table, search={"monitor": account.name, "q": text})
+
+
+def horizon_chart(account: Account, model: int) -> list[Chart]:
+    summary = account.summary
+    cells = summary.by_horizon.take(summary.by_horizon["model"] == model)
+    if len(cells) < 2:
+        return []
+    values, name = summary.measures.of(cells), summary.models[model]
+    draw = partial(charts.by_horizon, summary.calendar, cells.ints("item"), values["mae"], values["bias"])
+    return [Chart(name, {"monitor": account.name, "model": name, "by": "horizon"}, draw)]
+
+
+def series_section(account: Account, series: int, traces: dict[int, Trace]) -> Section:
+    summary, name = account.summary, account.summary.series[series]
+    models = [model for model in dict.fromkeys([*summary.ranked(), *traces]) if model in traces][:MODELS_IN_WORDS]
+    places = np.flatnonzero(summary.by_series["item"] == series)
+    span = sentences.span(summary.calendar, summary.long_first, summary.last)
+    parts = [
+        Part(f"Accuracy, in the {span}", table=account.series_table(places, with_model=True)),
+        Part(
+            "Bias",
+            [Line(text, account.link("model", m)) for m in models if (text := sentences.bias(summary, traces[m]))],
+        ),
+        Part("Charts", charts=[account.chart(model, traces[model], name) for model in models]),
+        history([alert for alert in account.alerts if alert.series == name], name_monitors=False),
+    ]
+    return Section(account.name, "" if traces else "This series has no recent pairs.", parts)
+
+
+def history(alerts: Sequence[Alert], *, name_monitors: bool, skip: int = 0, most: int = ALERTS_PER_PAGE) -> Part:
+    """Newest first."""
+    lines = []
+    for alert in alerts[::-1][skip : skip + most]:
+        answer = f", acknowledged{f': {alert.note}' if alert.note else ''}" * alert.acknowledged
+        where = f" in {alert.monitor}" * name_monitors
+        dates = f"{alert.raised} to {alert.resolved}." if alert.resolved else f"{alert.raised}, open."
+        lines.append(Line(alert.message, dates, f"Alert {alert.id}{where}{answer}"))
+    return Part("History of alerts", lines)
+
+
+def health(problems: dict[str, str], channels: Sequence[Channel]) -> Part:
+    lines = [Line(f"cannot be read, so its figures stand still. {problem}", name) for name, problem in problems.items()]
+    lines += [
+        Line(f"is not delivering, with {counted(channel.waiting, 'message')} waiting. {channel.error}", channel.name)
+        for channel in channels
+        if channel.error
+    ]
+    return Part("The monitor needs attention", lines, tone="open")

@@ -1,0 +1,145 @@
+"""The page's views. They read the state, and keep what is costly until a tick outdates it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from functools import lru_cache
+from threading import Lock
+from urllib.parse import urlencode
+
+from werkzeug.exceptions import NotFound
+
+from monitor.digest import detail
+from monitor.digest.compose import account_of, compose, summary_of
+from monitor.digest.document import Chart, Document, Line, Link, Part, Section
+from monitor.digest.render import as_html
+from monitor.digest.section import Account
+from monitor.digest.summary import Summary, Trace
+from monitor.service.board import Board
+from monitor.store import alerts, outbox
+from monitor.store.state import State
+
+Query = Mapping[str, str]
+CACHED = 64
+
+
+class Pages:
+    def __init__(self, board: Board, clock: Callable[[], datetime]) -> None:
+        self.board, self.settings, self.store, self.clock = board, board.settings, board.store, clock
+        self._summaries: dict[str, tuple[int, Summary | None]] = {}
+        self._summing = Lock()
+        # A summary stands for one version of a monitor, so it is part of these keys.
+        self._traces = lru_cache(CACHED)(self._read_traces)
+        self._picture = lru_cache(CACHED)(self._draw)
+
+    def prepare(self, name: str) -> None:
+        """So that nobody waits for the first page after a tick."""
+        with self.store.reading() as connection:
+            if state := State.load(connection, name):
+                self._summary(state)
+
+    def home(self, query: Query) -> str:
+        names = [query["monitor"]] if query.get("monitor") in self.settings.monitors else list(self.settings.monitors)
+        with self.store.reading() as connection:
+            document, accounts = compose(self.settings, connection, names, self.clock(), summarise=self._summary)
+            channels = outbox.channels(connection, self.settings.channels)
+        problems = {name: panel.problem for name, panel in self.board.panels.items() if panel.problem}
+        document.verdict.append(detail.health(problems, channels))
+        for section, account in zip(document.sections, accounts, strict=True):
+            model = account.featured(account.summary.ranked())[0]
+            section.parts.append(Part("By horizon", charts=detail.horizon_chart(account, model)))
+            if len(account.summary.series) > 1:
+                section.parts.append(detail.series_finder(account, "", 10))
+            section.parts.append(detail.history(account.alerts, name_monitors=False, most=5))
+        if len(accounts) < len(self.settings.monitors) > 1:
+            links = [Line("", Link(name, ".", {"monitor": name})) for name in self.settings.monitors]
+            document.sections.append(Section("All monitors", "", [Part("", links)]))
+        return _html(document, as_written=False)
+
+    def model(self, query: Query) -> str:
+        with self._account(query) as account:
+            model = _number(account.summary.models, query, "model")
+            if model not in account.summary.long:
+                raise NotFound("This model has no recent pairs.")
+            section = account.section(only=model)
+            own = [alert for alert in account.alerts if alert.model == query["model"]]
+            section.parts.append(Part("By horizon", charts=detail.horizon_chart(account, model)))
+            section.parts.append(detail.history(own, name_monitors=False))
+            return _html(Document(query["model"], "", [], [section]))
+
+    def series(self, query: Query) -> str:
+        with self._account(query) as account:
+            series = _number(account.summary.series, query, "series")
+            section = detail.series_section(account, series, self._traces(account.name, account.summary, series))
+            return _html(Document(query["series"], "", [], [section]))
+
+    def find(self, query: Query) -> str:
+        with self._account(query) as account:
+            return _html(Document(account.name, "", [detail.series_finder(account, query.get("q", ""), 200)]))
+
+    def alerts(self, query: Query) -> str:
+        skip = int(text) if (text := query.get("skip", "")[:9]).isdecimal() else 0
+        with self.store.reading() as connection:
+            found = alerts.load(connection, self.settings.monitors)
+        part = detail.history(found, name_monitors=len(self.settings.monitors) > 1, skip=skip)
+        if len(found) > (later := skip + detail.ALERTS_PER_PAGE):
+            part.lines.append(Line("", Link("Older alerts", "alerts", {"skip": str(later)})))
+        return _html(Document(f"All alerts: {len(found):,}", "", [part]))
+
+    def chart(self, query: Query) -> bytes:
+        with self._account(query) as account:
+            summary = account.summary
+        series = _number(summary.series, query, "series") if "series" in query else None
+        return self._picture(account.name, summary, _number(summary.models, query, "model"), series, "by" in query)
+
+    def _draw(self, name: str, summary: Summary, model: int, series: int | None, by_horizon: bool) -> bytes:
+        with self._account({"monitor": name}) as account:
+            account.summary = summary
+        if by_horizon:
+            found = detail.horizon_chart(account, model)
+        elif series is None:
+            found = [account.chart(model, summary.trace(model))] if model in summary.long else []
+        else:
+            trace = self._traces(name, summary, series).get(model)
+            found = [account.chart(model, trace, summary.series[series])] if trace else []
+        if not found:
+            raise NotFound("There are no recent pairs to draw.")
+        return found[0].draw()
+
+    def _read_traces(self, name: str, summary: Summary, series: int) -> dict[int, Trace]:
+        with self.store.reading() as connection:
+            state = State.load(connection, name)
+            return summary.series_traces(state.ledger, series) if state else {}
+
+    def _summary(self, state: State) -> Summary | None:
+        with self._summing:
+            version, summary = self._summaries.get(state.monitor, (None, None))
+            if version != state.progress.scored_version:
+                summary = summary_of(self.settings, state)
+                self._summaries[state.monitor] = state.progress.scored_version, summary
+                self._traces.cache_clear()
+                self._picture.cache_clear()
+            return summary
+
+    @contextmanager
+    def _account(self, query: Query) -> Iterator[Account]:
+        with self.store.reading() as connection:
+            state = (
+                State.load(connection, name) if (name := query.get("monitor", "")) in self.settings.monitors else None
+            )
+            if not state or not (summary := self._summary(state)):
+                raise NotFound("There is no such monitor, or it has no figures.")
+            yield account_of(connection, state, summary)
+
+
+def _number(names: Sequence[str], query: Query, what: str) -> int:
+    if query.get(what) not in names:
+        raise NotFound(f"There is no such {what}.")
+    return names.index(query[what])
+
+
+def _html(document: Document, *, as_written: bool = True) -> str:
+    def source(chart: Chart) -> str:
+        return f"chart.png?{urlencode(chart.query)}"
+
+    return as_html(document, source, is_page=True, as_written=as_written)

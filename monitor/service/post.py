@@ -1,0 +1,76 @@
+"""Runs each channel's courier in a thread of its own, so that a dead channel delays nothing else."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING
+
+from monitor.errors import MonitorError
+from monitor.settings.load import Settings
+from monitor.store.database import Store
+
+if TYPE_CHECKING:
+    from monitor.delivery.courier import Courier
+
+log = logging.getLogger(__name__)
+DIGEST_POLL_SECONDS = 10
+
+
+def couriers(settings: Settings, store: Store, clock: Callable[[], datetime]) -> list["Courier"]:
+    """Refuses a wrong URL."""
+    if not settings.notify:  # Apprise is slow to import
+        return []
+    from monitor.delivery.courier import Courier
+
+    return [Courier(settings, name, store, clock) for name in settings.channels]
+
+
+def deliver_once(all_couriers: list["Courier"]) -> bool:
+    """Whether all that was due went out."""
+    with ThreadPoolExecutor(max(len(all_couriers), 1)) as pool:
+        return all(list(pool.map(_round, all_couriers)))
+
+
+class Post:
+    def __init__(
+        self,
+        all_couriers: list["Courier"],
+        may_send: Callable[[], bool],
+        untried: set[str],
+        on_round: Callable[[], None],
+    ) -> None:
+        """The digest waits while `untried` has monitors, so that it has fresh figures after a restart."""
+        self._may_send, self._untried, self._on_round = may_send, untried, on_round
+        self._rounds = [(courier, Event(), Lock()) for courier in all_couriers]
+        for own in self._rounds:
+            Thread(target=self._run, args=own, name="post", daemon=True).start()
+
+    def wake(self) -> None:
+        for _, woken, _ in self._rounds:
+            woken.set()
+
+    def finish(self) -> None:
+        """Waits for what is being sent, which would else be sent again after a restart."""
+        for _, _, busy in self._rounds:
+            busy.acquire()
+
+    def _run(self, courier: "Courier", woken: Event, busy: Lock) -> None:
+        while True:
+            after_tick = woken.wait(DIGEST_POLL_SECONDS)
+            woken.clear()
+            with busy:
+                if self._may_send():
+                    _round(courier, digest=not self._untried, retry=after_tick)
+                    self._on_round()
+
+
+def _round(courier: "Courier", *, digest: bool = True, retry: bool = True) -> bool:
+    try:
+        return courier.deliver() if (digest and courier.queue_digest()) or retry else True
+    except MonitorError as error:
+        log.error("%s: %s", courier.name, error)
+    except Exception:
+        log.exception("%s: delivery failed in a way that we did not foresee. Please report this.", courier.name)
+    return False

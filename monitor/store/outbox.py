@@ -1,0 +1,85 @@
+"""Messages that wait for a channel. A row goes only after its channel has taken it, so a crash may repeat one."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from monitor.settings.delivery import Notify
+from monitor.store import schema
+from monitor.store.alerts import News
+from monitor.store.schema import outbox
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: int
+    channel: str
+    monitor: str | None  # None for a digest, which is written when it is sent
+    content: dict[str, Any]
+    attempts: int
+    next_try: float
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    waiting: int = 0
+    error: str | None = None  # of the last attempt
+    failures: int = 0
+    digest_day: str | None = None  # the date of the last slot that a digest was queued for
+    digest_at: float | None = None
+
+
+def queue_news(
+    connection: Connection, notify: Mapping[str, Notify], monitor: str, news: News, still_open: Iterable[str]
+) -> None:
+    """`still_open` has the kinds of the alerts that are now open."""
+    kinds = set(still_open)
+    for name, own in notify.items():
+        if own.sends("alerts") and own.covers(monitor) and (wanted := news.of_kinds(own.kinds)):
+            events = {event: list(map(vars, alerts)) for event, alerts in vars(wanted).items()}
+            _queue(connection, name, monitor, {"news": events, "all_clear": kinds.isdisjoint(own.kinds)})
+
+
+def queue_digest(connection: Connection, channel: Channel, day: str, now: float, *, send: bool) -> None:
+    """One that still waits will do, and it covers more."""
+    if send and all(row.monitor for row in waiting(connection, channel.name)):
+        _queue(connection, channel.name, None, {"since": channel.digest_at})
+    _record(connection, channel.name, digest_day=day, digest_at=now if send else None)
+
+
+def waiting(connection: Connection, channel: str) -> list[Waiting]:
+    rows = connection.execute(select(outbox).where(outbox.c.channel == channel).order_by(outbox.c.id)).mappings()
+    return [Waiting(**{**row, "content": json.loads(row["content"])}) for row in rows]
+
+
+def channels(connection: Connection, names: Iterable[str]) -> list[Channel]:
+    counts = dict(connection.execute(select(outbox.c.channel, func.count()).group_by(outbox.c.channel)).all())
+    stored = {row["name"]: dict(row) for row in connection.execute(select(schema.channels)).mappings()}
+    return [Channel(**stored.get(name, {"name": name}), waiting=counts.get(name, 0)) for name in names]
+
+
+def record_success(connection: Connection, channel: str, rows: Iterable[Waiting]) -> None:
+    connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))
+    _record(connection, channel, error=None)
+
+
+def record_failure(connection: Connection, channel: str, rows: Iterable[Waiting], error: str, next_try: float) -> None:
+    tried = update(outbox).where(outbox.c.id.in_([row.id for row in rows]))
+    connection.execute(tried.values(attempts=outbox.c.attempts + 1, next_try=next_try))
+    _record(connection, channel, error=error, failures=schema.channels.c.failures + 1)
+
+
+def _queue(connection: Connection, channel: str, monitor: str | None, content: dict[str, Any]) -> None:
+    row = {"channel": channel, "monitor": monitor, "content": json.dumps(content), "attempts": 0, "next_try": 0}
+    connection.execute(insert(outbox), row)
+
+
+def _record(connection: Connection, name: str, **values: Any) -> None:
+    own = schema.channels.c.name == name
+    if connection.scalar(select(schema.channels.c.name).where(own)) is None:
+        connection.execute(insert(schema.channels), {"name": name, "failures": 0})
+    connection.execute(update(schema.channels).where(own).values(values))

@@ -1,0 +1,225 @@
+"""Messages, through outages, refusals and kills."""
+
+import json
+import signal
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from requests import Session
+from support.data import PLAIN, TODAY, drifting, merged
+
+HOSTILE = merged(PLAIN, forecasts={"model": "model", "series": ["site"]}, actuals={"series": ["site"]})
+
+
+@pytest.fixture
+def redirected(webhook, monkeypatch):
+    """Every request goes to the local server, also for services with a fixed address."""
+    send = Session.request
+
+    def locally(session, method, url, **options):
+        return send(session, method, f"http://{webhook.address}/", **options)
+
+    monkeypatch.setattr(Session, "request", locally)
+
+
+def alerts_to(*urls, **more):
+    return [{"url": url, "send": ["alerts"], **more} for url in urls]
+
+
+def events(webhook):
+    return [(alert["event"], alert["kind"]) for message in webhook.accepted for alert in message["alerts"]]
+
+
+def sites(names, model="<script>"):
+    """Each site drifts by more than the one before."""
+    forecasts, actuals = drifting((100, 60))
+    rows = [actuals.assign(site=name, actual=actuals.actual * (1 + n / 50)) for n, name in enumerate(names)]
+    lean = [
+        forecasts.assign(site=name, model=model, forecast=forecasts.forecast * (1 + n / 50))
+        for n, name in enumerate(names)
+    ]
+    return pd.concat(lean), pd.concat(rows)
+
+
+def test_history_is_one_message_and_then_alerts_open_and_close(project, webhook, mailbox):
+    forecasts, actuals = drifting((20, 15), (45, -15), (90, -15), (120, 15))
+    for name in ("one", "two"):
+        project.watch(forecasts, actuals[:110], name=name)
+    project.configure(notify=alerts_to(webhook.url, mailbox.url, kinds=["bias"]))
+    project.tick()
+    project.tick()
+    ((first, second),) = (message["alerts"] for message in webhook.accepted)
+    assert first == {**next(alert for alert in project.alerts() if alert["id"] == first["id"]), "event": "opened"}
+    assert (first["direction"], {first["monitor"], second["monitor"]}) == ("low", {"one", "two"})
+    project.source.insert("actuals", actuals[110:])
+    project.tick()
+    assert events(webhook)[2:] == [("resolved", "bias")] * 2
+    assert [mail["Subject"] for mail in mailbox.mails] == [
+        "Forecasts: 2 new alerts (default too low, …)",
+        "Forecasts: 2 alerts closed (default too low, …)",
+    ]
+
+
+def test_a_channel_hears_only_of_its_monitors_and_kinds(project, webhook):
+    for name in ("one", "two"):
+        project.watch(*drifting((100, 15)), name=name, alerts={"limits": {"mae": {"above": 9}}})
+    project.configure(notify=alerts_to(webhook.url, monitors=["two"], kinds=["limit"]))
+    project.tick()
+    assert [(alert["monitor"], alert["kind"]) for alert in webhook.accepted[0]["alerts"]] == [("two", "limit")]
+
+
+@pytest.mark.parametrize("fault", ["down", "refusing"])
+def test_each_channel_is_retried_alone_and_then_with_a_backoff(project, webhook, mailbox, fault):
+    project.watch(*drifting((100, 15)))
+    project.configure(poll="10m", notify=alerts_to(webhook.url, mailbox.url))
+    mailbox.refusing = True
+    if fault == "down":
+        mailbox.stop()
+    now = datetime.now(UTC)
+    assert [project.tick_at(now + timedelta(minutes=minute)).status for minute in (0, 1, 2)] == [1, 1, 0]
+    mailbox.stop()
+    mailbox.start()
+    mailbox.refusing = False
+    for minute, count in ((3, 0), (12, 1), (60, 1)):
+        project.tick_at(now + timedelta(minutes=minute)).ok()
+        assert (len(mailbox.mails), len(webhook.accepted)) == (count, 1)
+
+
+def test_a_hanging_channel_delays_nothing_and_a_kill_loses_nothing(project, webhook, mailbox):
+    project.watch(*drifting((100, 15)))
+    project.configure(notify=alerts_to(f"{webhook.url}?rto=50", mailbox.url))
+    webhook.answering.clear()
+    daemon = project.start()
+    daemon.wait_for(lambda: webhook.attempts and "mailto: delivered" in daemon.log, "both channels")
+    daemon.wait_for_tick()
+    daemon.stop(signal.SIGKILL)
+
+    webhook.status = 500
+    webhook.answering.set()
+    daemon = project.start()
+    daemon.wait_for(lambda: daemon.gauge("forecast_monitor_channel_up", channel="json") == 0, "the gauge")
+    assert "is not delivering, with 1 message waiting" in daemon.get("/")[1]
+    webhook.status = 200
+    daemon.wait_for(lambda: daemon.gauge("forecast_monitor_channel_waiting_messages", channel="json") == 0, "a retry")
+    assert (events(webhook), len(mailbox.mails)) == ([("opened", "bias")], 1)
+
+
+def digests(project, webhook, moments, **digest):
+    """How many have been sent after each tick."""
+    project.watch(*drifting())
+    project.source.execute("UPDATE actuals SET date = date(date, '-5 years')")
+    project.source.execute("UPDATE forecasts SET date = date(date, '-5 years')")
+    project.configure(digest=digest, notify=[{"url": webhook.url, "send": "digest"}])
+    return [project.tick_at(datetime.fromisoformat(moment)).ok() and len(webhook.accepted) for moment in moments]
+
+
+def test_a_missed_slot_gives_exactly_one_digest(project, webhook):
+    times = ["01T12:00Z", "06T07:55Z", "06T08:20Z", "06T08:30Z", "12T23:00Z", "29T09:00Z", "30T09:00Z"]
+    assert digests(project, webhook, [f"2025-10-{time}" for time in times]) == [0, 0, 1, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("day", ["2025-03-30", "2025-10-26"])
+def test_one_digest_on_the_day_of_a_clock_change(project, webhook, day):
+    moments = [datetime.fromisoformat(f"{day}T00:00Z") + timedelta(minutes=40 * step) for step in range(-1, 6)]
+    sent = digests(project, webhook, map(str, moments), day="Sunday", at="2:30", timezone="Europe/Berlin")
+    assert (sent[0], sent[-1]) == (0, 1)
+
+
+def test_500_alerts_are_one_message_with_the_worst_ten(project, webhook):
+    names = [f"{'é' * 150}{number}" for number in range(500)]
+    project.watch(*sites(names), HOSTILE)
+    project.configure(notify=alerts_to(webhook.url))
+    project.tick()
+    (message,) = webhook.accepted
+    assert len(message["alerts"]) + message["more"] == len(project.alerts("--open")) == 501
+    project.watch(*sites([f"site {number}" for number in range(500)], "other"), HOSTILE, name="other")
+    project.configure(monitors={"main": None})
+    project.tick()
+    message = webhook.accepted[1]
+    assert [alert["series"] for alert in message["alerts"]] == [None, *(f"site {499 - n}" for n in range(9))]
+    assert "And 491 more." in message["message"]
+
+
+def test_names_stay_text_in_every_service(project, webhook, mailbox, redirected):
+    project.watch(*sites(["@channel", "two\nBcc: lines", "<!here> <at>all</at> [a](http://b)"]), HOSTILE)
+    urls = [
+        "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ",
+        f"workflow://{webhook.address}/workflow/signature",
+        "pagerduty://integration@key",
+        mailbox.url,
+    ]
+    project.configure(notify=alerts_to(*urls))
+    project.tick()
+    sent = {next(key for key in ("mrkdwn", "routing_key", "type") if key in own): own for own in webhook.accepted}
+    slack, teams = json.dumps(sent["mrkdwn"]), json.dumps(sent["type"])
+    assert "&lt;!here&gt;" in slack
+    assert "<" not in slack
+    assert not any(text in teams for text in ("entities", "@channel", "[a](http", "<script>"))
+    assert len(sent["routing_key"]["payload"]["summary"]) <= 1024
+    (mail,) = mailbox.mails
+    html, text = (mail.get_body(kind).get_content() for kind in ("html", "plain"))
+    assert "&lt;script&gt;" in html
+    assert "<script>" not in html
+    assert r"two\nBcc: lines" in text
+    assert mail["Bcc"] is None
+
+
+def test_pagerduty_resolves_its_incident_and_takes_no_digest(project, webhook, redirected):
+    forecasts, actuals = drifting((90, 15), (120, -15))
+    project.watch(forecasts, actuals[:110])
+    project.configure(notify=[{"url": "pagerduty://integration@key"}])
+    project.tick()
+    project.source.insert("actuals", actuals[110:])
+    project.tick()
+    assert [(own["event_action"], own["dedup_key"]) for own in webhook.accepted] == [
+        (action, "forecast-monitor/main") for action in ("trigger", "resolve")
+    ]
+    assert project.run("digest", "--send").status == 2
+
+
+def test_send_says_what_each_channel_answered_and_no_secret(project, mailbox, held_port):
+    days = pd.date_range(end=TODAY - timedelta(1), periods=40).strftime("%Y-%m-%d")
+    actuals = pd.DataFrame({"date": days, "site": "a", "actual": np.random.default_rng(0).normal(100, 5, 40)})
+    forecasts = pd.concat(actuals.assign(model=f"{'model ' * 9}{n}", forecast=100 + n / 50) for n in range(50))
+    for number in range(12):
+        project.watch(forecasts, actuals, HOSTILE, name=f"monitor {number}")
+    project.tick()
+    project.configure(
+        notify=[{"url": f"json://user:hunter2@127.0.0.1:{held_port}/t0ken-t0ken-t0ken"}, {"url": mailbox.url}]
+    )
+    result = project.run("digest", "--send")
+    assert result.status == 1
+    assert [line.split(".")[0] for line in result.stdout.splitlines()] == ["json: failed", "mailto: delivered"]
+    assert not any(secret in result.stdout + result.stderr for secret in ("hunter2", "t0ken"))
+    (mail,) = mailbox.mails
+    html = mail.get_body("html").get_content()
+    pictures = [part for part in mail.walk() if part.get_content_type() == "image/png"]
+    assert len(html.encode()) < 80_000
+    assert 0 < len(pictures) == html.count('src="cid:')
+    assert all(part["Content-ID"].strip("<>") in html for part in pictures)
+
+
+@pytest.mark.parametrize(
+    ("notify", "words"),
+    [
+        ({"url": "pigeon://hunter2@loft"}, "not one that Apprise accepts"),
+        ({"url": "json://x", "monitors": "mian"}, "'main'"),
+    ],
+)
+def test_a_wrong_channel_is_refused_before_any_work(project, notify, words):
+    project.watch(*drifting())
+    project.configure(notify=[notify])
+    for command in (["check"], ["run", "--once"], ["run"]):
+        result = project.run(*command)
+        assert (result.status, words in result.stderr, "hunter2" in result.stderr) == (2, True, False)
+    assert not project.state.exists()
+
+
+def test_a_variable_can_hold_a_channels_url(project, webhook, monkeypatch):
+    project.watch(*drifting((100, 15)))
+    project.configure(notify=[{"send": ["alerts"]}])
+    monkeypatch.setenv("FORECAST_MONITOR_NOTIFY__0__URL", webhook.url)
+    project.tick()
+    assert events(webhook) == [("opened", "bias")]

@@ -2,6 +2,11 @@
 state_url: sqlite:///forecast-monitor.db  # the monitor's own state; or a PostgreSQL URL
 listen: 127.0.0.1:9464                    # the page, /metrics, /healthz and /readyz
 poll: 5m
+digest: {day: monday, at: "08:00", timezone: Europe/London}
+notify:
+  # Any Apprise URL. To keep a password out of this file, put the URL in FORECAST_MONITOR_NOTIFY__0__URL.
+  - url: mailto://mail.example.com?from=monitor@example.com&to=planners@example.com
+    send: [digest, alerts]
 
 monitors:
   ed:
@@ -10,6 +15,7 @@ monitors:
     frequency: day
     timezone: Europe/London
     unit: attendances
+    holidays: GB-ENG                      # names the worst days
     cost: {too_low: 3, too_high: 1}       # being one short costs three times as much as one too many
     forecasts:
       table: planning.forecasts

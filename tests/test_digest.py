@@ -62,10 +62,10 @@ def test_sentences_count_days_and_name_holidays(project):
     project.tick()
     text = digest(project)
     for words in (
-        "was about 21 attendances a day out (6.9%), 46% better than repeating last week. The week before: 10.",
+        "was about 21 attendances a day out (6.8%), 46% better than repeating last week. The week before: 10.",
         "too low on 31 of 61 days. November ran about 29 a day too low",
         "80% range on 96% of days. The range is about 72 attendances wide.",
-        "Thu 25 Dec (Christmas Day) 210 300 90 too low",
+        "Thu 25 December, Christmas Day: 90 too low. [forecast 210, actual 300]",
         "1 forecast with a value that is empty",
     ):
         assert words in text
@@ -78,7 +78,7 @@ def test_only_a_weekday_that_stands_out_is_named(project):
     assert "Unlike other days" not in digest(project)
     project.source.execute("UPDATE actuals SET actual = actual + 20 WHERE strftime('%w', date) = '1'")
     project.tick()
-    assert "Unlike other days, Mondays run about 2" in digest(project)
+    assert "Unlike other days, Mondays run about 19 too low." in digest(project)
 
 
 @pytest.mark.parametrize(

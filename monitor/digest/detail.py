@@ -6,11 +6,13 @@ from functools import partial
 import numpy as np
 
 from monitor.digest import charts, sentences
-from monitor.digest.document import Chart, Line, Part, Section
+from monitor.digest.document import Chart, Line, Link, Part, Section, Table
 from monitor.digest.section import MODELS_IN_WORDS, Account
 from monitor.digest.summary import Trace
+from monitor.periods import Ints
 from monitor.store.alerts import Alert
 from monitor.store.outbox import Channel
+from monitor.views.text import figure, percent
 from monitor.words import counted
 
 ALERTS_PER_PAGE = 100
@@ -30,7 +32,7 @@ def series_finder(account: Account, text: str, most: int) -> Part:
     found = f"{len(np.unique(items[places])):,} series{f' with “{text}” in the name' if wanted else ''}"
     span = sentences.span(summary.calendar, summary.long_first, summary.last)
     lines = [Line(f"{found} in the {span}{', those with most error first' * (len(places) > 1)}.")]
-    table = account.series_table(places[:most], with_model=len(summary.long) > 1)
+    table = _series_table(account, places[:most], with_model=len(summary.long) > 1)
     return Part("Find a series", lines + (idle if wanted else []), table, search={"monitor": account.name, "q": text})
 
 
@@ -50,7 +52,7 @@ def series_section(account: Account, series: int, traces: dict[int, Trace]) -> S
     places = np.flatnonzero(summary.by_series["item"] == series)
     span = sentences.span(summary.calendar, summary.long_first, summary.last)
     parts = [
-        Part(f"Accuracy, in the {span}", table=account.series_table(places, with_model=True)),
+        Part(f"Accuracy, in the {span}", table=_series_table(account, places, with_model=True)),
         Part(
             "Bias",
             [Line(text, account.link("model", m)) for m in models if (text := sentences.bias(summary, traces[m]))],
@@ -80,3 +82,13 @@ def health(problems: dict[str, str], channels: Sequence[Channel]) -> Part:
         if channel.error
     ]
     return Part("The monitor needs attention", lines, tone="open")
+
+
+def _series_table(account: Account, places: Ints, *, with_model: bool) -> Table:
+    rows: list[list[str | Link]] = []
+    columns = (column[places].tolist() for column in account.summary.by_series.values())
+    for model, item, pairs, error, abs_error, volume in zip(*columns, strict=True):
+        names = [account.link("series", int(item)), *[account.link("model", int(model))] * with_model]
+        wape = percent(abs_error / volume if volume else None)
+        rows.append([*names, figure(abs_error / pairs), figure(error / pairs, signed=True), wape])
+    return Table(["Series", *["Model"] * with_model, "MAE", "Bias", "MAE of actuals"], rows, 1 + with_model)

@@ -1,6 +1,6 @@
 """One monitor's part of the digest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -11,11 +11,10 @@ from monitor.digest import charts, sentences
 from monitor.digest.document import Chart, Line, Link, Part, Section, Table
 from monitor.digest.summary import Summary, Trace
 from monitor.digest.verdict import worst_first
-from monitor.periods import Ints
 from monitor.scoring.rows import REASONS
 from monitor.store.alerts import Alert
 from monitor.views.text import figure, percent, shorten
-from monitor.words import counted, number, when
+from monitor.words import counted, number, per_period, sentence, share, too, when
 
 MODELS_IN_WORDS, MODELS_IN_TABLE, MODELS_IN_CHARTS, WORST = 5, 50, 2, 5
 
@@ -45,7 +44,6 @@ class Account:
         accuracy = Part("Accuracy", leader + lines(partial(sentences.accuracy, summary)))
         if len(ranked) > len(in_words):
             accuracy.table = self._models(ranked[:MODELS_IN_TABLE])
-        worst = np.flatnonzero(summary.by_series["model"] == ranked[0])[:WORST]
         parts = [
             accuracy,
             Part(
@@ -53,8 +51,8 @@ class Account:
                 lines(lambda model: sentences.bias(summary, traces[model])),
             ),
             Part(f"Ranges, in the {long}", lines(lambda model: sentences.coverage(summary, traces[model]))),
-            Part(f"{whose}worst {calendar.block_name}s, of the {long}", table=self._worst_blocks(traces[ranked[0]])),
-            Part(f"{whose}worst series", table=self.series_table(worst[: WORST * (len(worst) > 1)], with_model=False)),
+            Part(f"{whose}worst {calendar.block_name}s, of the {long}", [*self._worst_blocks(traces[ranked[0]])]),
+            Part(f"{whose}worst series", [*self._worst_series(ranked[0])]),
             Part("Charts", charts=[self.chart(model, traces[model]) for model in featured[:MODELS_IN_CHARTS]]),
             Part("Left out of the scores", self._left_out()),
         ]
@@ -87,20 +85,6 @@ class Account:
         draw = partial(charts.history, summary.calendar, shown, summary.level, own)
         return Chart(", ".join(filter(None, notes)), query, draw)
 
-    def series_table(self, places: Ints, *, with_model: bool) -> Table:
-        sums = self.summary.by_series
-        rows: list[list[str | Link]] = []
-        totals = np.bincount(sums["model"].astype(np.int64), sums["abs_error"])
-        for model, item, pairs, error, abs_error, volume in zip(
-            *(c[places].tolist() for c in sums.values()), strict=True
-        ):
-            names = [self.link("series", int(item)), *[self.link("model", int(model))] * with_model]
-            shares = [percent(abs_error / whole if whole else None) for whole in (volume, totals[int(model)])]
-            rows.append([*names, figure(abs_error / pairs), figure(error / pairs, signed=True), *shares])
-        return Table(
-            ["Series", *["Model"] * with_model, "MAE", "Bias", "Of actuals", "Of all error"], rows, 1 + with_model
-        )
-
     def _models(self, models: list[int]) -> Table:
         rows: list[list[str | Link]] = []
         for model in models:
@@ -109,23 +93,34 @@ class Account:
             rows.append([self.link("model", model), *figures, percent(now.get("skill"), signed=True)])
         return Table(["Model", "MAE", "Before", "Bias", "Against naive"], rows)
 
-    def _worst_blocks(self, trace: Trace) -> Table:
-        calendar, holidays, rows = self.summary.calendar, self.summary.monitor.holiday_names, []
+    def _worst_blocks(self, trace: Trace) -> Iterator[Line]:
+        calendar, holidays = self.summary.calendar, self.summary.monitor.holiday_names
         trace = trace.since(self.summary.long_first)
         for place in np.argsort(-np.abs(trace.error), kind="stable")[:WORST].tolist():
             block, error, actual = int(trace.blocks[place]), float(trace.error[place]), float(trace.actual[place])
             day = calendar.first_day(block)
             days = [day + timedelta(later) for later in range({"day": 1, "week": 7, "month": 0}[calendar.block_name])]
-            names = ", ".join(dict.fromkeys(filter(None, map(holidays.get, days))))
-            text = f"{day:%a} {day.day} {day:%b}" if len(days) == 1 else when(calendar, block).removeprefix("the ")
-            miss = f"{number(abs(error))} too {'high' if error > 0 else 'low'}"
+            name = f"{day:%a} {day.day} {day:%B}" if len(days) == 1 else when(calendar, block).replace("the w", "W")
+            lead = ", ".join(dict.fromkeys(filter(None, (name, *map(holidays.get, days)))))
+            figures = f"forecast {figure(actual + error)}, actual {figure(actual)}"
             if error:
-                rows.append([f"{text} ({names})" if names else text, figure(actual + error), figure(actual), miss])
-        return Table([calendar.block_name.capitalize(), "Forecast", "Actual", "Miss"], rows)
+                rate = per_period(calendar) * bool(calendar.step)
+                yield Line(f"{sentence(number(abs(error)), rate, too(error))}.", f"{lead}:", figures)
+
+    def _worst_series(self, model: int) -> Iterator[Line]:
+        summary, sums = self.summary, self.summary.by_series
+        own = np.flatnonzero(sums["model"] == model)
+        whole = sums["abs_error"][own].sum()
+        for place in own[: WORST * (len(own) > 1 and bool(whole))].tolist():
+            miss, error = (sums[name][place] / sums["pairs"][place] for name in ("abs_error", "error"))
+            lean = f", mostly {too(error)}" * bool(abs(error) > miss / 2)
+            text = f"was about {number(miss)} {per_period(summary.calendar)} out{lean}."
+            part = f"{share(sums['abs_error'][place] / whole)} of all error"
+            yield Line(text, self.link("series", int(sums["item"][place])), part)
 
     def _left_out(self) -> list[Line]:
         return [
-            Line(f"{counted(count, side.removesuffix('s'))} with {REASONS[reason]}.")
+            Line(f"{counted(count, side.removesuffix('s'))} with {REASONS[reason].replace('`', '')}.")
             for side, reason, count in self.left_out
             if count
         ]

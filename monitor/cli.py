@@ -78,6 +78,13 @@ def build_parser() -> ArgumentParser:
 
     digest = command("digest", "print this week's digest, or send it", "text", "html")
     digest.add_argument("--send", action="store_true", help="deliver it now, and say what each channel answered")
+
+    history = command("history", "print past gauge values as OpenMetrics, for promtool")
+    history.add_argument("--monitor", metavar="NAME", help="only this monitor")
+    history.add_argument("--from", dest="first", type=day, metavar="DATE", help="the first date to include")
+    history.add_argument("--job", default="forecast-monitor", help="the scrape's job; default: %(default)s")
+    history.add_argument("--instance", metavar="HOST:PORT", help="the scrape's target; default: `listen`")
+    history.add_argument("--label", action="append", default=[], metavar="NAME=VALUE", help="any other target label")
     return parser
 
 

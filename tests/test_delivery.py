@@ -102,7 +102,7 @@ def test_a_hanging_channel_delays_nothing_and_a_kill_loses_nothing(project, webh
     daemon.wait_for(lambda: daemon.gauge("forecast_monitor_channel_up", channel="json") == 0, "the gauge")
     assert "is not delivering, with 1 message waiting" in daemon.get("/")[1]
     webhook.status = 200
-    daemon.wait_for(lambda: daemon.gauge("forecast_monitor_channel_waiting_messages", channel="json") == 0, "a retry")
+    daemon.wait_for(lambda: daemon.gauge("forecast_monitor_outbox_messages") == 0, "a retry")
     assert (events(webhook), len(mailbox.mails)) == ([("opened", "bias")], 1)
 
 

@@ -119,6 +119,7 @@ class Daemon:
                 self.store.upgrade()
                 for name in self.settings.monitors:
                     self._show(name)
+                self.board.load_channels()
                 self.board.set_standby(False)
                 self._term = self.store.term
                 log.info("Serving %s", self.address)

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from monitor import limits
 from monitor.drift.finding import ACTUALS, DIRECTIONS, KINDS, Status
-from monitor.periods import Floats
+from monitor.periods import WEEKDAYS, Floats
 from monitor.scoring.cells import NO_HORIZON, Cells
 from monitor.scoring.ledger import Ledger
 from monitor.scoring.metrics import METRICS, Measures
@@ -47,8 +47,8 @@ FAMILIES = {
     "forecast_monitor_rows": "Rows in the source that have a usable time.",
     "forecast_monitor_rows_left_out": "Rows that are not scored, by side and reason.",
     "forecast_monitor_channel_up": "0 if the channel refused the last message, or could not be reached.",
-    "forecast_monitor_channel_waiting_messages": "Messages in the outbox for the channel.",
-    "forecast_monitor_channel_failed_attempts": "Attempts to deliver to the channel that have ever failed.",
+    "forecast_monitor_outbox_messages": "Messages that wait for a channel.",
+    "forecast_monitor_failed_deliveries": "Attempts to deliver a message that have ever failed.",
     "forecast_monitor_poll_interval_seconds": "The time from one tick to the next.",
     "forecast_monitor_standby": "1 while another process holds the state.",
 }
@@ -60,7 +60,7 @@ class Sample(NamedTuple):
     value: float
 
 
-def window_samples(ledger: Ledger, measures: Measures, window: str, by_series: Cells) -> Iterator[Sample]:
+def _window_samples(ledger: Ledger, measures: Measures, window: str, by_series: Cells) -> Iterator[Sample]:
     cells, values = measures.pooled(by_series, "model")
     labels = [{"model": ledger.models[model], "window": window} for model in cells.ints("model")]
     return _samples("forecast", measures, values, labels)
@@ -70,14 +70,16 @@ def score_samples(ledger: Ledger, monitor: Monitor) -> Iterator[Sample]:
     if not len(ledger.blocks):
         return
     measures, newest = monitor.measures(ledger.levels), int(ledger.blocks[-1])
-    yield from window_samples(ledger, measures, "all", ledger.total("series"))
+    yield from _window_samples(ledger, measures, "all", ledger.total("series"))
     for length in monitor.window_blocks:
         recent = ledger.total("series", newest - length + 1)
-        yield from window_samples(ledger, measures, ledger.calendar.window_label(length), recent)
+        yield from _window_samples(ledger, measures, ledger.calendar.window_label(length), recent)
 
     def breakdown(by: str, cells: Cells, names: Iterable[object]) -> Iterator[Sample]:
         models = cells.ints("model")
         labels = [{"model": ledger.models[model], by: str(name)} for model, name in zip(models, names, strict=True)]
+        for own in labels if by == "weekday" else ():
+            own["weekday_number"] = str(WEEKDAYS.index(own[by]) + 1)  # for sorting
         return _samples(f"forecast_{by}", measures, measures.of(cells), labels)
 
     worst = recent.take(worst_cells(recent, WORST_SERIES))
@@ -105,13 +107,13 @@ def alert_samples(state: State, models: Iterable[str], open_alerts: list[Alert])
             own = ((model, kind), (None, kind))  # stale actuals concern every model
             yield Sample("forecast_alert_active", {"model": model, "kind": kind}, bool(active.intersection(own)))
             yield Sample("forecast_alerts_open", {"model": model, "kind": kind}, sum(counts[key] for key in own))
-        status = state.progress.status.get(model)
-        yield Sample("forecast_judged", {"model": model}, bool(status and status.judged))
-        if status:
-            yield from cusum_samples(model, status)
+        yield from status_samples(model, state.progress.status.get(model))
 
 
-def cusum_samples(model: str, status: Status) -> Iterator[Sample]:
+def status_samples(model: str, status: Status | None) -> Iterator[Sample]:
+    yield Sample("forecast_judged", {"model": model}, bool(status and status.judged))
+    if status is None:
+        return
     for direction, value in zip(DIRECTIONS, (status.cusum_high, status.cusum_low), strict=True):
         yield Sample("forecast_cusum", {"model": model, "direction": direction}, value)
     yield Sample("forecast_cusum_threshold", {"model": model}, status.threshold)
@@ -129,11 +131,11 @@ def source_samples(state: State) -> Iterator[Sample]:
         yield Sample("forecast_monitor_rows_left_out", {"side": side, "reason": reason}, count)
 
 
-def channel_samples(channels: Iterable[Channel]) -> Iterator[Sample]:
+def channel_samples(channels: list[Channel]) -> Iterator[Sample]:
     for channel in channels:
-        values = {"up": not channel.error, "waiting_messages": channel.waiting, "failed_attempts": channel.failures}
-        for name, value in values.items():
-            yield Sample(f"forecast_monitor_channel_{name}", {"channel": channel.name}, value)
+        yield Sample("forecast_monitor_channel_up", {"channel": channel.name}, not channel.error)
+    yield Sample("forecast_monitor_outbox_messages", {}, sum(channel.waiting for channel in channels))
+    yield Sample("forecast_monitor_failed_deliveries", {}, sum(channel.failures for channel in channels))
 
 
 def render(samples: Iterable[Sample], **common: str) -> dict[str, bytes]:

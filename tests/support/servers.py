@@ -84,6 +84,10 @@ class Server:
         self.stop()
         shutil.rmtree(self.folder)
 
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+        (self.folder / name).chmod(0o644)
+
     def call(self, *command):
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True, **self.options)
         assert done.returncode == 0, done.stdout
@@ -174,24 +178,29 @@ class MariaDB(SqlServer):
 class Prometheus(Server):
     """Scrapes `target` (host:port) every second. `config` adds top-level keys to its configuration."""
 
-    def __init__(self, target, **config):
+    def __init__(self, target, rules=None, history=None, **config):
         super().__init__("prometheus")
+        self.files = {"rules.yml": rules.read_text() if rules else "", "history.om": history}
         self.url = f"http://127.0.0.1:{self.port}"
         self.config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "scrape_configs": [{"job_name": "forecast-monitor", "static_configs": [{"targets": [target]}]}],
+            "rule_files": ["rules.yml"],
             **config,
         }
 
     def prepare(self):
-        path = self.folder / "prometheus.yml"
-        path.write_text(yaml.safe_dump(self.config))
-        path.chmod(0o644)
+        for name, text in (self.files | {"prometheus.yml": yaml.safe_dump(self.config)}).items():
+            self.write(name, text or "")
+        if self.files["history.om"]:
+            options = ["-q", "--max-block-duration=744h", "history.om", "data"]
+            self.call(program("promtool"), "tsdb", "create-blocks-from", "openmetrics", *options)
 
     def arguments(self):
         return [
             "--config.file=prometheus.yml",
             "--storage.tsdb.path=data",
+            "--storage.tsdb.retention.time=10y",
             f"--web.listen-address=127.0.0.1:{self.port}",
         ]
 
@@ -203,6 +212,22 @@ class Prometheus(Server):
         status, text = get(f"{self.url}/api/v1/query?{urlencode({'query': expression})}")
         assert status == 200, text
         return [(sample["metric"], float(sample["value"][1])) for sample in json.loads(text)["data"]["result"]]
+
+
+class Alertmanager(Server):
+    def __init__(self, config):
+        super().__init__("prometheus-alertmanager")
+        self.config = config
+
+    def prepare(self):
+        self.write("alertmanager.yml", yaml.safe_dump(self.config))
+
+    def arguments(self):
+        address = f"--web.listen-address=127.0.0.1:{self.port}"
+        return ["--config.file=alertmanager.yml", "--storage.path=data", address, "--cluster.listen-address="]
+
+    def ready(self):
+        return get(f"http://127.0.0.1:{self.port}/-/ready")[0] == 200
 
 
 class Mailbox:

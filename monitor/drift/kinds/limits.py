@@ -1,16 +1,15 @@
 """The user's fixed thresholds. An alert opens at the first breach, and closes only once the metric has stayed back."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from monitor.drift import wording
 from monitor.drift.detector import Scene
 from monitor.drift.finding import Finding
-from monitor.drift.kinds.windows import metric_window
 from monitor.drift.memory import Memory, Row, State
 from monitor.drift.streams import STRIDE, Observation
 from monitor.periods import Floats
+from monitor.scoring.cells import Cells
+from monitor.scoring.windows import Stepper, metric_window
 from monitor.settings.alerts import Limit
 
 # An alert closes after the first number of steps clear of the limit by MARGIN, or after the second just inside it.
@@ -37,7 +36,7 @@ class Rule:
         self.scene, self.name = scene, name
         self.bounds = {1: limit.above, -1: limit.below}
         self.length = limit.blocks(monitor.calendar, monitor.window_blocks[-1])
-        self.values: Callable[[Observation], Floats] = self._cusums
+        self.values: Stepper = self._cusums
         self.wait = 0
         if name != "cusum":
             measures = monitor.measures(ledger.levels)
@@ -52,7 +51,7 @@ class Rule:
         bound = self.bounds[side]
         return -1.0 if bound is None else side * (value - bound) + (margin - ROUNDING) * abs(bound)
 
-    def _cusums(self, seen: Observation) -> Floats:
+    def _cusums(self, _block: int, _by_series: Cells) -> Floats:
         """The larger of the two sums. With a negative `below`, the sum for low forecasts counts as negative."""
         low_sign = -1 if (self.bounds[-1] or 0) < 0 else 1
         values = np.full(len(self.scene.ledger.models), np.nan)
@@ -75,7 +74,7 @@ class Limits:
         state = self.memory.state
         state.first_block[columns[state.started[columns] == 0]] = seen.block
         state.started[columns] = 1
-        values = [rule.values(seen).tolist() for rule in self.rules]
+        values = [rule.values(seen.block, seen.by_series).tolist() for rule in self.rules]
         # Models without pairs in this block are judged too, since their windows move on.
         for column, key in enumerate(self.memory.keys.tolist()):
             model, place = divmod(key, STRIDE)

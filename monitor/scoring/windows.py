@@ -1,4 +1,4 @@
-"""Each model's metrics over a window that moves on with the replay."""
+"""Each model's metrics over a window that moves on a block at a time."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -6,7 +6,6 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from monitor.drift.streams import Observation
 from monitor.periods import Floats
 from monitor.scoring.cells import Cells, concat
 from monitor.scoring.ledger import Kind, Ledger
@@ -14,6 +13,8 @@ from monitor.scoring.metrics import Measures
 
 RATIO = "rmse_mae_ratio"
 T = TypeVar("T")
+# Called with each block and its cells by series in turn. It gives a metric by model number, NaN where undefined.
+Stepper = Callable[[int, Cells], Floats]
 
 
 class Window(Generic[T]):
@@ -43,18 +44,13 @@ class Window(Generic[T]):
         return iter([(block - 1, self.ledger.total(self.kind, None, block - 1))])
 
 
-def metric_window(ledger: Ledger, measures: Measures, name: str, length: int | None) -> Callable[[Observation], Floats]:
-    """A function to call on each block in turn. It gives the metric by model number, NaN where it is undefined."""
-    return _ratio_window(ledger, length) if name == RATIO else _model_window(ledger, measures, name, length)
+def metric_window(ledger: Ledger, measures: Measures, name: str, length: int | None) -> Stepper:
+    if name == RATIO:
+        return ratio_window(ledger, length)
+    window = model_window(ledger, length)
 
-
-def _model_window(ledger: Ledger, measures: Measures, name: str, length: int | None) -> Callable[[Observation], Floats]:
-    window: Window[Cells] = Window(
-        ledger, "model", length, lambda cells: cells, lambda held: concat(ledger.levels, held).by("model")
-    )
-
-    def step(seen: Observation) -> Floats:
-        cells = window.step(seen.block, ledger.table("model", seen.block, seen.block))
+    def step(block: int, _: Cells) -> Floats:
+        cells = window.step(block, ledger.table("model", block, block))
         values = np.full(len(ledger.models), np.nan)
         values[cells.ints("model")] = measures.of(cells)[name]
         return values
@@ -62,7 +58,11 @@ def _model_window(ledger: Ledger, measures: Measures, name: str, length: int | N
     return step
 
 
-def _ratio_window(ledger: Ledger, length: int | None) -> Callable[[Observation], Floats]:
+def model_window(ledger: Ledger, length: int | None) -> Window[Cells]:
+    return Window(ledger, "model", length, lambda cells: cells, lambda held: concat(ledger.levels, held).by("model"))
+
+
+def ratio_window(ledger: Ledger, length: int | None) -> Stepper:
     """The one metric that needs each series' own sums. Whole tables of them would be too large to hold and merge."""
 
     def keep(cells: Cells) -> Floats:
@@ -78,8 +78,8 @@ def _ratio_window(ledger: Ledger, length: int | None) -> Callable[[Observation],
 
     window = Window(ledger, "series", length, keep, merge)
 
-    def step(seen: Observation) -> Floats:
-        pairs, squared_error, abs_error = window.step(seen.block, seen.by_series)
+    def step(block: int, by_series: Cells) -> Floats:
+        pairs, squared_error, abs_error = window.step(block, by_series)
         with np.errstate(all="ignore"):
             ratio = np.sqrt(pairs * squared_error).sum(axis=1) / abs_error.sum(axis=1)
         return np.where(np.isfinite(ratio), ratio, np.nan)

@@ -1,0 +1,1 @@
+"""What runs the monitor, and what shows its gauges."""

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: forecast-monitor, type: file, options: {path: /dashboards}}

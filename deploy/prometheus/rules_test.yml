@@ -1,0 +1,253 @@
+# Written by `python -m deploy.generate`.
+rule_files:
+- rules.yml
+tests:
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="bias"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastBias
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        model: gbm
+        kind: bias
+        severity: warning
+      exp_annotations:
+        summary: gbm in ed keeps forecasting too high or too low.
+        runbook: docs/alerts.md#bias
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="bias"}
+    values: '0x90'
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="other"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastBias
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="big_misses"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastBigMisses
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        model: gbm
+        kind: big_misses
+        severity: warning
+      exp_annotations:
+        summary: gbm in ed had a few very large misses.
+        runbook: docs/alerts.md#big_misses
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="big_misses"}
+    values: '0x90'
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="other"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastBigMisses
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="coverage"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastCoverage
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        model: gbm
+        kind: coverage
+        severity: warning
+      exp_annotations:
+        summary: gbm in ed has an interval that holds less often than it claims.
+        runbook: docs/alerts.md#coverage
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="coverage"}
+    values: '0x90'
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="other"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastCoverage
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="accuracy"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastAccuracy
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        model: gbm
+        kind: accuracy
+        severity: warning
+      exp_annotations:
+        summary: gbm in ed has become clearly less accurate.
+        runbook: docs/alerts.md#accuracy
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="accuracy"}
+    values: '0x90'
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="other"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastAccuracy
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="stale"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastStale
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        model: gbm
+        kind: stale
+        severity: warning
+      exp_annotations:
+        summary: gbm in ed lacks new forecasts or actuals.
+        runbook: docs/alerts.md#stale
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="stale"}
+    values: '0x90'
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="other"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastStale
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="limit"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastLimit
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        model: gbm
+        kind: limit
+        severity: warning
+      exp_annotations:
+        summary: gbm in ed is past one of its fixed limits.
+        runbook: docs/alerts.md#limit
+- interval: 1m
+  input_series:
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="limit"}
+    values: '0x90'
+  - series: forecast_alert_active{monitor="ed",model="gbm",kind="other"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastLimit
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: up{job="forecast-monitor",instance="a"}
+    values: '0x90'
+  alert_rule_test:
+  - alertname: ForecastMonitorDown
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        severity: critical
+      exp_annotations:
+        summary: No forecast monitor answers, so nothing watches the forecasts.
+        runbook: docs/operations.md#forecastmonitordown
+- interval: 1m
+  input_series:
+  - series: up{job="forecast-monitor",instance="a"}
+    values: '0x90'
+  - series: up{job="forecast-monitor",instance="b"}
+    values: 1x90
+  alert_rule_test:
+  - alertname: ForecastMonitorDown
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_monitor_last_success_timestamp_seconds{monitor="ed",instance="a"}
+    values: '0x90'
+  - series: forecast_monitor_poll_interval_seconds{instance="a"}
+    values: 300x90
+  alert_rule_test:
+  - alertname: ForecastMonitorStuck
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        severity: critical
+      exp_annotations:
+        summary: No tick of ed has succeeded for a long time, so its gauges stand still.
+        runbook: docs/operations.md#forecastmonitorstuck
+- interval: 1m
+  input_series:
+  - series: forecast_monitor_last_success_timestamp_seconds{monitor="ed",instance="a"}
+    values: '0x90'
+  - series: forecast_monitor_poll_interval_seconds{instance="a"}
+    values: 3600x90
+  alert_rule_test:
+  - alertname: ForecastMonitorStuck
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_monitor_last_tick_success{monitor="ed"}
+    values: '0x90'
+  alert_rule_test:
+  - alertname: ForecastMonitorTickFailing
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        monitor: ed
+        severity: warning
+      exp_annotations:
+        summary: The ticks of ed fail. The page and the log say why.
+        runbook: docs/operations.md#forecastmonitortickfailing
+- interval: 1m
+  input_series:
+  - series: forecast_monitor_last_tick_success{monitor="ed"}
+    values: 1x50 0x40
+  alert_rule_test:
+  - alertname: ForecastMonitorTickFailing
+    eval_time: 60m
+    exp_alerts: []
+- interval: 1m
+  input_series:
+  - series: forecast_monitor_channel_up{channel="mailto"}
+    values: '0x90'
+  alert_rule_test:
+  - alertname: ForecastMonitorChannelFailing
+    eval_time: 60m
+    exp_alerts:
+    - exp_labels:
+        channel: mailto
+        severity: warning
+      exp_annotations:
+        summary: The channel mailto takes no messages. They are kept, and tried again.
+        runbook: docs/operations.md#forecastmonitorchannelfailing
+- interval: 1m
+  input_series:
+  - series: forecast_monitor_channel_up{channel="mailto"}
+    values: 0x20 1x70
+  alert_rule_test:
+  - alertname: ForecastMonitorChannelFailing
+    eval_time: 60m
+    exp_alerts: []

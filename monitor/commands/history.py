@@ -1,0 +1,41 @@
+"""`history`: past gauge values, for Prometheus."""
+
+import re
+import sys
+import time
+from argparse import Namespace
+
+from monitor.commands.stored import stored_states
+from monitor.errors import ConfigError
+from monitor.settings.load import load
+from monitor.store import alerts
+from monitor.views import history
+
+OWN_LABELS = ("monitor", "model", "window", "level", "direction", "kind")
+
+
+def execute(arguments: Namespace) -> int:
+    settings = load(arguments.config)
+    labels = {"job": arguments.job, "instance": settings.listen if arguments.instance is None else arguments.instance}
+    for text in arguments.label:
+        name, equals, value = text.partition("=")
+        if not equals or not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII) or name in OWN_LABELS:
+            raise ConfigError(f"--label cannot be {text!r}. Write it like env=prod, with a name that no gauge has.")
+        labels[name] = value
+    with stored_states(settings, arguments.monitor) as (connection, states):
+        monitors = [
+            (
+                {key: value for key, value in labels.items() if value} | {"monitor": name},
+                [
+                    *history.lines(
+                        settings.monitors[name], ledger, state.progress.complete, alerts.load(connection, [name])
+                    )
+                ],
+                history.schedule(ledger, arguments.first, time.time()),
+            )
+            for name, state in states.items()
+            if len((ledger := state.ledger).blocks)
+        ]
+    # As bytes, since promtool refuses the line ends of Windows.
+    sys.stdout.buffer.writelines(text.encode() for text in history.openmetrics(monitors))
+    return 0

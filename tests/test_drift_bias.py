@@ -138,3 +138,36 @@ def test_the_message_speaks_in_the_users_unit():
 @pytest.mark.parametrize(("days", "judged"), [(1, False), (14, False), (15, True)])
 def test_a_young_model_is_not_judged(days, judged):
     assert replay(200.0, 200 + noise(13, days, 1)).status["m0"].judged is judged
+
+
+@pytest.mark.parametrize("garbage", [100, 1e4])
+def test_a_run_of_garbage_does_not_blind_for_long(garbage):
+    errors = noise(14, 200, 50)
+    errors[100:103] -= garbage
+    errors[135:] += 3
+    assert len({found.model for found in alerts(errors) if found.direction == "high" and found.raised < 150}) >= 48
+
+
+def test_a_bias_that_shrinks_but_lasts_stays_open():
+    errors = noise(15, 260, 50)
+    errors[100:] += 2
+    errors[100:130] += 8
+    assert min(share_open(alerts(errors), block, 50) for block in (150, 180, 250)) >= 0.9
+
+
+@pytest.mark.parametrize("size", [3, 10, 100])
+def test_a_clean_step_is_given_its_size_and_its_day(size):
+    errors = noise(16, 130, 100)
+    errors[100:] += size
+    found = [alert for alert in alerts(errors) if alert.raised >= 100]
+    assert np.mean([0.7 < alert.size / size < 1.3 for alert in found]) >= 0.85
+    assert np.mean([abs(alert.since - 100) <= 1 for alert in found]) >= 0.85
+
+
+def test_a_large_site_that_joins_and_a_launch_raise_nothing():
+    size = np.array([1, 10]) * np.where(np.arange(140)[:, None, None] < 100, [1, np.nan], 1)
+    joined = replay((100 + 10 * noise(17, 140, 50, 2)) * size, 100 * size, start=0).findings
+    launch = np.where(np.arange(140)[:, None] < 100, 0, np.full(50, 40.0))
+    launched = replay(np.random.default_rng(18).poisson(launch).astype(float), launch, start=0).findings
+    assert sum(found.raised >= 100 for found in joined) <= 8
+    assert len(launched) <= 5

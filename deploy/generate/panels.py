@@ -89,7 +89,6 @@ def variable(name: str, selector: str, *, several: bool = False, default: str = 
         "type": "query",
         "name": name,
         "datasource": SOURCE,
-        "definition": query,
         "query": query,
         "refresh": 2,
         "sort": 3,

@@ -30,12 +30,7 @@ def _acknowledge(arguments: Namespace) -> int:
 def _list(arguments: Namespace) -> int:
     with stored_states(load(arguments.config), arguments.monitor) as (connection, states):
         found = (alerts.load_open if arguments.open else alerts.load)(connection, states)
-        unjudged = [
-            f"{name}/{model}"
-            for name, state in states.items()
-            for model, status in state.progress.status.items()
-            if not status.judged
-        ]
+        unjudged = [f"{name}/{model}" for name, state in states.items() for model in state.unjudged()]
     if arguments.format == "json":
         write_json((alert.public() for alert in found), sys.stdout)
         return 0

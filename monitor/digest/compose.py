@@ -69,8 +69,7 @@ def _cautions(settings: Settings, states: Mapping[str, State | None]) -> list[st
         if state.progress.last_success < overdue:
             day = datetime.fromtimestamp(state.progress.last_success, UTC).date()
             cautions.append(f"{name} was last read on {day}, so its figures may be out of date.")
-        status = state.progress.status
-        if young := [model for model, own in status.items() if not own.judged] if status else state.ledger.models:
-            cautions.append(f"{name} has too little history to judge {listing(sorted(young), 5)} yet.")
+        if young := state.unjudged():
+            cautions.append(f"{name} has too little history to judge {listing(young, 5)} yet.")
     more = len(cautions) - MOST_CAUTIONS
     return cautions[:MOST_CAUTIONS] + [f"And {more:,} more like these."] * (more > 0)

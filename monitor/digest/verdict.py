@@ -33,7 +33,7 @@ def worst_first(alerts: Sequence[Alert]) -> list[Alert]:
 
 def brief(alert: Alert) -> str:
     if alert.kind == "stale":
-        return "the actuals have stopped" if alert.subject else f"{shorten(alert.model, 40)} has stopped"
+        return "no new actuals" if alert.subject else f"{shorten(alert.model, 40)} has stopped"
     who = sentence(shorten(alert.model, 40), "" if alert.series is None else f"for {shorten(alert.series, 40)}")
     return f"{who} too {alert.direction}" if alert.kind == "bias" else f"{who}: {TROUBLE[alert.kind]}"
 

@@ -28,6 +28,7 @@ class Scene:
     # Detectors leave these for those that step after them, by stream of the present block.
     bias: Cusum = field(init=False)
     crowding: Floats = field(init=False)  # ln(streams that share a budget); infinite for one that never alerts
+    unborn: Bools = field(init=False)  # nothing has been forecast or sold yet, so there is nothing to learn from
     new_big_misses: Bools = field(init=False)
 
 
@@ -60,6 +61,7 @@ class StreamDetector(ABC, Generic[W]):
         part = self.memory.borrow(columns)
         part.last_block = seen.block
         self.judge(seen, part, columns)
+        part.data[:, self.scene.unborn] = 0
         self.memory.give_back(columns, part)
         if part is not (whole := self.memory.state):
             abandoned = (whole.side != 0) & (whole.last_block < seen.block - ABANDONED_YEARS * self.per_year)

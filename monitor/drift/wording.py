@@ -95,9 +95,15 @@ def stale_model(monitor: Monitor, model: str, origin: int, complete: int) -> str
     )
 
 
-def stale_actuals(monitor: Monitor, newest: int, patience_days: float) -> str:
+def stale_actuals(monitor: Monitor, newest: int, patience_days: float, is_learnt: bool) -> str:
+    newest_are = f"the newest are for {when(monitor.calendar, newest)}"
+    if not is_learnt:
+        return (
+            f"The actuals may have stopped: {newest_are}, and their usual delay is not known yet. "
+            "Check the job that loads them, or set `settle` if they always come this late."
+        )
     return (
-        f"The actuals have stopped: the newest are for {when(monitor.calendar, newest)}, and they should be at most "
+        f"The actuals have stopped: {newest_are}, and they should be at most "
         f"{counted(max(round(patience_days), 1), 'day')} behind. Check the job that loads them."
     )
 

@@ -1,6 +1,8 @@
 """Explains why rows do not meet."""
 
-from monitor.errors import ConfigError, MonitorError
+from collections.abc import Iterator
+
+from monitor.errors import ConfigError, MonitorError, suggestion
 from monitor.scoring.rows import REASONS
 from monitor.service.refresh import Refresh
 from monitor.store.state import SIDES
@@ -14,6 +16,13 @@ def date_range(refresh: Refresh, side: str) -> str:
 def series_seen(refresh: Refresh, side: str) -> set[str]:
     """Among the rows that this tick read."""
     return {refresh.context.series.names[number] for number in refresh.series_seen[side].tolist()}
+
+
+def unknown_names(refresh: Refresh) -> Iterator[str]:
+    """Settings that name what the data lacks. It may yet come, so they are no error."""
+    series = refresh.state.names["series"]
+    for name in sorted({name for incident in refresh.monitor.exclude for name in incident.series}.difference(series)):
+        yield f"exclude: there is no series {name!r}. {suggestion(name, series[:10_000])}"
 
 
 def no_pairs(refresh: Refresh) -> MonitorError:

@@ -12,7 +12,7 @@ from monitor.drift.kinds.stale import named_after, stale_actuals, stale_models
 from monitor.drift.replay import advance
 from monitor.errors import MonitorError
 from monitor.periods import Calendar
-from monitor.service.diagnosis import no_pairs
+from monitor.service.diagnosis import no_pairs, unknown_names
 from monitor.service.refresh import OnProgress, Refresh
 from monitor.settings.load import Settings
 from monitor.settings.monitor import Monitor
@@ -73,6 +73,8 @@ def tick(
                 raise no_pairs(refresh)
             log.warning("%s: %s", name, no_pairs(refresh))
         found = _watch(monitor, state, draft, refresh.rescored, through_before)
+        for warning in unknown_names(refresh) if found is not None else ():
+            log.warning("%s: %s", name, warning)
         stale = [named_after(finding, list(progress.status)) for finding in stale]
         stale += stale_models(monitor, progress.status, progress.complete, now)
         news, calendar, seconds, is_new = News(), monitor.calendar, now.timestamp(), state.version == 1

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from monitor.errors import listing
 from monitor.scoring.ledger import MemoryShelf
 from monitor.scoring.rows import REASONS
-from monitor.service.diagnosis import date_range, series_seen
+from monitor.service.diagnosis import date_range, series_seen, unknown_names
 from monitor.service.refresh import OnProgress, Refresh
 from monitor.settings.monitor import Monitor
 from monitor.source.connect import open_tables
@@ -44,6 +44,7 @@ class Trial:
         yield from self.found()
         yield from self.left_out()
         yield from self._one_sided_keys()
+        yield from unknown_names(self.refresh)
         yield from self._extremes()
         yield from self.advice
 

@@ -30,6 +30,8 @@ class Limit(Section):
     def _has_bound(self) -> Self:
         if self.above is None and self.below is None:
             raise ValueError("give `above`, `below` or both.")
+        if self.above is not None and self.below is not None and self.below > self.above:
+            raise ValueError("`below` is greater than `above`, so every value would be past a limit. Swap them.")
         return self
 
 

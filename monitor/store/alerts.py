@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from monitor.errors import ConfigError
 from monitor.store.schema import alerts
+
+MOVED_ONSET = timedelta(days=35)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,9 @@ class Alert:
         return {"id": self.id} | {name: value for name, value in vars(self).items() if name not in private}
 
     def overlaps(self, other: "Alert") -> bool:
-        return self.since <= (other.resolved or "9") and other.since <= (self.resolved or "9")
+        """A drift that began long after this alert was raised is another, even if both are open."""
+        began_in_time = date.fromisoformat(other.since) <= date.fromisoformat(self.raised) + MOVED_ONSET
+        return began_in_time and self.since <= (other.resolved or "9") and other.since <= (self.resolved or "9")
 
 
 @dataclass
@@ -92,7 +97,7 @@ def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], n
     # An open alert that a replay still finds open is the same alert, even if its dates moved.
     for same in (
         lambda old, new: old.raised == new.raised,
-        lambda old, new: old.resolved is None and new.resolved is None,
+        lambda old, new: old.resolved is None and new.resolved is None and old.overlaps(new),
         Alert.overlaps,
     ):
         for position, new in enumerate(found):

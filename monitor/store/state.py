@@ -106,6 +106,11 @@ class State:
         progress, names = self.progress, self.names
         return Ledger(self.shelf, progress.calendar, progress.levels, blocks, names["models"], names["series"])
 
+    def unjudged(self) -> list[str]:
+        """The models with too little history for alerts."""
+        status = self.progress.status
+        return sorted([model for model, own in status.items() if not own.judged] if status else self.names["models"])
+
     def total(self, side: str, field: str) -> int:
         position = Mark._fields.index(field)
         return sum(mark[position] for mark in self.marks[side].values())

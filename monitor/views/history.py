@@ -97,7 +97,9 @@ def _detectors(monitor: Monitor, ledger: Ledger, complete: int, alerts: Sequence
                 found[key] = np.full(len(ledger.blocks), np.nan)
             found[key][place] = sample.value
     days = np.array([ledger.calendar.first_day(block) for block in ledger.between()], dtype="datetime64[D]")
-    counts = {(model, kind): np.zeros(len(days)) for model in ledger.models for kind in KINDS}
+    counts: dict[tuple[str, str], Floats] = {
+        (model, kind): np.zeros(len(days)) for model in ledger.models for kind in KINDS
+    }
     for alert in alerts:
         if (alert.model, alert.kind) in counts:
             span = np.searchsorted(days, np.array([alert.raised, alert.resolved or date.max], dtype="datetime64[D]"))

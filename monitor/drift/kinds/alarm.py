@@ -98,7 +98,7 @@ class Alarm(Watched):
     ) -> list[tuple[int, int]]:
         """Sign and column, given the threshold of a stream that has a budget to itself."""
         youth = 1 + YOUNG_CROWDING * pace.caution / (self.steps + 1)
-        threshold = alone + crowding * CROWDING * bias_carry_over**CROWDING_POWER * youth
+        threshold = alone + crowding * CROWDING * np.maximum(bias_carry_over, 1) ** CROWDING_POWER * youth
         beyond = self.evidence >= threshold + WORSE_EXTRA * (self.side != 0)
         return [(int(not beyond[0, column]), column) for column in np.flatnonzero(beyond.any(axis=0)).tolist()]
 

@@ -9,9 +9,10 @@ from monitor.drift.detector import Scene, StreamDetector
 from monitor.drift.finding import DIRECTIONS, Finding, Status
 from monitor.drift.kinds import causes
 from monitor.drift.kinds.cusum import SIDES, Cusum
-from monitor.drift.streams import FAR, STRIDE, Observation, names
+from monitor.drift.streams import FAR, STRIDE, TINY, Observation, clip, names
 from monitor.periods import Bools, Floats, Ints
 
+MOST_WIDENING = 1000
 FAR_CROWDING = math.log(5)  # the long horizons add little to the model's false alarms
 
 
@@ -26,6 +27,7 @@ class Bias(StreamDetector[Cusum]):
         if len(self._crowding) != len(self.memory.keys):
             self._crowding = self._share_budget()
         crowding, is_far = self._crowding[columns], (seen.keys & FAR) == FAR
+        self._widen_for_new_series(seen, state, is_far)
         raising, resolving = state.step(seen, self.rarity, crowding, self.per_year, self.pace)
         announced = self._one_alert_per_model(seen, state, raising, resolving, is_far)
         self.resolve(seen.block, seen.keys, state, resolving)
@@ -36,6 +38,7 @@ class Bias(StreamDetector[Cusum]):
             state.open(side, column)
 
         self.scene.bias, self.scene.crowding = state, np.where(is_far, np.inf, crowding)
+        self.scene.unborn = (state.level == 0) & (state.sales == 0)
         totals = np.flatnonzero(seen.is_total)
         figures = (*state.sums(totals), state.threshold[totals], state.steps[totals] > self.pace.warm_up)
         for model, *own in zip(seen.models.tolist(), *(column.tolist() for column in figures), strict=True):
@@ -47,6 +50,14 @@ class Bias(StreamDetector[Cusum]):
         series = np.bincount(models, (places > 0) & (places < FAR))[models]
         crowding = np.where(series > 1, np.log(series), np.inf)  # an only series is its model, and never alerts
         return np.select([places == 0, places == FAR], [0, FAR_CROWDING], crowding)
+
+    def _widen_for_new_series(self, seen: Observation, state: Cusum, is_far: Bools) -> None:
+        """A total's errors grow with the volume that joins it."""
+        whole = seen.is_total | is_far
+        if (new := (state.steps == 0) & ~whole).any():
+            models, columns = seen.keys // STRIDE, np.flatnonzero(whole & (state.steps > 0))
+            before = np.bincount(models, seen.volume * (~whole & ~new))[models[columns]]
+            state.rescale(columns, clip((seen.volume[columns] + TINY) / (before + TINY), 1, MOST_WIDENING))
 
     def _one_alert_per_model(
         self, seen: Observation, state: Cusum, raising: Bools, resolving: Bools, is_far: Bools
@@ -64,8 +75,8 @@ class Bias(StreamDetector[Cusum]):
     def _finding(self, seen: Observation, state: Cusum, side: int, column: int) -> Finding:
         ledger, key, run = self.scene.ledger, int(seen.keys[column]), (side, column)
         model, series = names(ledger, key)
-        since, steps = int(state.run_since[run]), state.run_steps[run]
-        bias = float(state.run_error[run] / steps)
+        (bias, lasted), steps = state.drift(side, column), state.run_steps[run]
+        since = ledger.between(None, seen.block)[-lasted] if lasted else int(state.run_since[run])
         periods = len(ledger.between(since, seen.block)) * int(seen.by_series["periods"].max())
         drift = wording.Drift(bias, float(state.run_volume[run] / steps), periods, since, bool(state.side[column]))
         drift.others = causes.other_models(seen, state, side, column)

@@ -96,9 +96,23 @@ class Cusum(Yardstick):
         self.learn(seen.error, seen.actual, present, reach, calm | ~settled)
         return raising, resolving & ~raising.any(axis=0)
 
+    def drift(self, side: int, column: int) -> tuple[float, int | None]:
+        """The bias, and how many steps it has lasted if it began within the latest few and not with the whole run."""
+        steps, total, sign = self.run_steps[side, column], self.run_error[side, column], SIDES[side, 0]
+        known = self.centre[column] * (self.side[column] != 0)
+        latest = sign * (self.recent[:, column] - known)
+        latest = np.minimum(latest, 2 * np.sort(latest)[-3].clip(latest[0]))  # one or two may be garbage
+        lengths = np.arange(1, len(latest) + 1)
+        # The likeliest onset is the one after which the errors' sum stands out most.
+        scores = latest.cumsum() / np.sqrt(lengths)
+        best = int(scores[1:].argmax()) + 1
+        if scores[best] <= sign * (total - known * steps) / np.sqrt(steps):
+            return float(total / steps), None
+        return float(known + sign * latest[: best + 1].mean()), best + 1
+
     def open(self, side: int, column: int) -> None:
-        steps, evidence = self.run_steps[side, column], self.evidence[side, column]
-        bias, standing = self.run_error[side, column] / steps, max(self.standing[column], evidence)
+        (bias, steps), standing = self.drift(side, column), max(self.standing[column], self.evidence[side, column])
+        steps = steps or int(self.run_steps[side, column])
         self.close(column)
         self.side[column], self.standing[column] = SIDES[side, 0], standing
         self.centre[column], self.centre_steps[column] = bias, min(steps, OPENED_WEIGHT)

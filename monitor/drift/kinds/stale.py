@@ -108,7 +108,7 @@ def stale_actuals(
     if len(waits) < FEW_ARRIVALS:
         patience = max(patience, FIRST_GAPS * gap + FIRST_SECONDS + monitor.actuals.settle.total_seconds())
     if age > patience:
-        message = wording.stale_actuals(monitor, blocks[-1], patience / DAY)
+        message = wording.stale_actuals(monitor, blocks[-1], patience / DAY, len(waits) >= FEW_ARRIVALS)
         yield Finding(ALL_MODELS, None, "stale", None, min(blocks[-1] + 1, today), today, None, message, 0.0, ACTUALS)
 
 

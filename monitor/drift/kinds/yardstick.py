@@ -23,6 +23,9 @@ YOUNG_SPREAD, YOUNG_CORRELATION, YOUNG_CARRY_OVER = 2.0, 3.0, 10.0
 GROWTH_SHARE, VOLUME_NOISE, MOST_GROWTH = 0.6, 0.25, 0.1
 # Bulk sales are taken to be larger by this, over their number. One counts for at most so many usual ones.
 FEW_SALES, LARGEST_SALE = 4.0, 20.0
+# The settled variance grows by at most this factor a step. The present one has been upset at so many times that, and is
+# steady again when the latest errors' own is so many times smaller.
+SETTLING, UPHEAVAL, STEADY = 1.03, 4.0, 10.0
 ROUNDING = 1e-9
 
 
@@ -33,6 +36,7 @@ class Yardstick(Watched):
     centre_steps = Row()
     fast_variance = Row()
     slow_variance = Row()
+    settled_variance = Row()  # it follows slowly, and is gone back to after an upheaval
     products = Row(1 + LAGS)  # mean products of standardised errors, by lag
     # As they stood when nothing was suspected, so that a new drift does not stretch its own yardstick.
     held_spread = Row()
@@ -114,6 +118,26 @@ class Yardstick(Watched):
         self.recent[0] = error
         if len(starting := np.flatnonzero(self.steps == LAGS)):
             self._start(starting)
+        self._settle(present_spread)
+
+    def rescale(self, columns: Ints, factor: Floats) -> None:
+        self.held_spread[columns] *= factor
+        for variance in (self.fast_variance, self.slow_variance, self.settled_variance):
+            variance[columns] *= factor**2
+
+    def _settle(self, spread: Floats) -> None:
+        """A run of garbage or a large step must not widen the yardstick for months after errors are steady again."""
+        variance, young = spread**2, self.steps <= RECENT
+        self.settled_variance = np.where(
+            young, self.slow_variance, np.minimum(variance, self.settled_variance * SETTLING + TINY)
+        )
+        if len(stirred := np.flatnonzero((variance > UPHEAVAL * self.settled_variance) & ~young)):
+            scatter = self.recent[:, stirred].var(axis=0, ddof=1)
+            steady = (scatter < self.fast_variance[stirred] / STEADY) & (self.zero_share[stirred] < 0.5)
+            columns, restored = stirred[steady], np.maximum(self.settled_variance[stirred], scatter)[steady]
+            self.fast_variance[columns] = self.slow_variance[columns] = restored
+            self.held_spread[columns] = np.sqrt(restored)
+            self.centre[columns], self.centre_steps[columns] = self.recent[:, columns].mean(axis=0), LAGS
 
     def _sale(self) -> Floats:
         """The size of the sale that a unit sold is typically part of."""

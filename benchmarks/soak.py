@@ -1,6 +1,6 @@
 """Runs the real daemon for many ticks while its PostgreSQL source changes, and prints what the process holds.
 
-Usage: python benchmarks/soak.py [TICKS]
+Usage: python -m benchmarks.soak [TICKS]
 """
 
 import random
@@ -12,8 +12,6 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support import reference
 from support.data import RICH, rich

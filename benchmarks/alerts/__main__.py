@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from support.drift import replay, settings
 from support.families import TUNED, UNTUNED
 

@@ -123,8 +123,8 @@ class Daemon:
     def log(self):
         return self._log.read_text()
 
-    def get(self, path):
-        return get(f"http://{self.address}{path}")
+    def get(self, path, **options):
+        return get(f"http://{self.address}{path}", **options)
 
     def scrape(self):
         status, text = self.get("/metrics")

@@ -37,11 +37,11 @@ def wait_for(condition, what="the condition", timeout=60):
     return result
 
 
-def get(url):
+def get(url, binary=False):
     """Status and text; the status is None where nothing answers."""
     try:
         with build_opener(ProxyHandler({})).open(url, timeout=10) as response:
-            return response.status, response.read().decode()
+            return response.status, response.read() if binary else response.read().decode()
     except HTTPError as error:
         return error.code, error.read().decode()
     except OSError:

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-
 from support import reference
 from support.data import RICH, rich
 from support.databases import Database

@@ -1,8 +1,7 @@
 """Times whole processes, and a running daemon."""
 
-import os
 import subprocess
-import tempfile
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,14 @@ from support.project import COMMAND
 
 SUCCESS, DURATION = "forecast_monitor_last_success_timestamp_seconds", "forecast_monitor_tick_duration_seconds"
 
+# A child's peak memory includes its parent's at the fork, so the parent is kept small.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -18,14 +25,9 @@ class Cost(NamedTuple):
 
 
 def process(*command):
-    with tempfile.TemporaryFile() as log:
-        started = time.perf_counter()
-        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        log.seek(0)
-        assert status == 0, log.read().decode()
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return Cost(*map(float, done.stdout.split()))
 
 
 def command(project, *arguments):
@@ -61,8 +63,8 @@ def tick_after(daemon, change=None):
         change()
         daemon.wait_for(lambda: daemon.log.count(" scored ") > scored, "a tick", timeout=3600)
         logged = float(daemon.log.rpartition(" scored ")[2].partition(" s)")[0].rpartition("(")[2])
-        time.sleep(min(logged, 0.2))
-    else:
-        before = gauge(daemon, SUCCESS)
-        daemon.wait_for(lambda: gauge(daemon, SUCCESS) != before, "a tick", timeout=3600)
+        time.sleep(0.5)  # for the gauges
+        return max(logged, gauge(daemon, DURATION))  # after a long tick, the next has already begun
+    before = gauge(daemon, SUCCESS)
+    daemon.wait_for(lambda: gauge(daemon, SUCCESS) != before, "a tick", timeout=3600)
     return gauge(daemon, DURATION)

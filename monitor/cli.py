@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from monitor.errors import MonitorError
+from monitor.tuning import tune_process
 from monitor.views.text import one_line
 
 
@@ -93,8 +94,7 @@ def main(argv: list[str] | None = None) -> int:
         arguments = build_parser().parse_args(argv)
     except SystemExit as ended:
         return int(ended.code or 0)
-    # We multiply no matrices, and starting a BLAS thread per core would slow every command.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     handler = logging.StreamHandler()
     handler.setFormatter(OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     # Libraries' logs stay off, as they may quote a URL with its secret.

@@ -4,7 +4,9 @@ import re
 import time
 
 import pytest
-from support.data import plain
+from support.data import RICH, plain, rich
+
+from monitor.source.session import Session
 
 DAYS = 200
 
@@ -84,3 +86,14 @@ def test_a_time_in_another_spelling_is_found_and_followed(large):
 def test_a_stamp_far_in_the_future_hides_no_later_change(large):
     after(large, "UPDATE forecasts SET stamp = iif(forecast = 10, '9999-01-01', date)")
     assert after(large, "UPDATE forecasts SET forecast = 109, stamp = '2025-12-01' WHERE forecast = 100") == (DAYS, 9)
+
+
+def test_a_tick_fetches_nothing_between_the_audits_slice_and_the_new_day(project, monkeypatch):
+    monkeypatch.setattr("monitor.source.table.SMALL_TABLE", 20)
+    monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 10)
+    project.watch(*rich(400), RICH, windows=[7])
+    project.tick()
+    fetched, fetch = [], Session.fetch
+    monkeypatch.setattr(Session, "fetch", lambda *given: fetched.append(found := fetch(*given)) or found)
+    project.tick()
+    assert 0 < sum(len(own.series) for own in fetched) < 300

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.drift import START, Saved, ledger_of, noise, replay, settings
+from support.drift import START, Saved, advance, ledger_of, noise, replay, settings
 
 from monitor.drift import panel
-from monitor.drift.replay import Replay, advance, history
+from monitor.drift.replay import Replay, history
 
 LIMITS = {
     "bias": {"above": 0.8, "window": "7d"},

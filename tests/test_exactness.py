@@ -235,6 +235,7 @@ def test_the_state_equals_a_fresh_calculation(monkeypatch):
         "source.table.SMALL_TABLE": 20,
         "source.changes.AUDIT_ROWS": 10,
         "service.refresh.CHUNK_ROWS": 150,
+        "service.refresh.STAGE_ROWS": 200,
         "store.blobs.HELD_BYTES": 20_000,
     }.items():
         monkeypatch.setattr(f"monitor.{name}", size)

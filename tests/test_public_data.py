@@ -30,7 +30,7 @@ GRID = {
 
 
 def alerts_without_ids(project):
-    return sorted(({**alert, "id": None} for alert in project.alerts()), key=str)
+    return sorted(({**alert, "id": None} for alert in project.alerts() if alert["kind"] != "stale"), key=str)
 
 
 def test_89_versions_of_the_actuals_end_as_the_last_one_alone(project, tmp_path):

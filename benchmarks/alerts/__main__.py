@@ -1,16 +1,13 @@
 """False alarms and delays of every kind of alert, and of the usual bias alarms: python -m benchmarks.alerts"""
 
-import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from tabulate import tabulate
-
 from support.drift import replay, settings
 from support.families import TUNED, UNTUNED
+from tabulate import tabulate
 
 from benchmarks.alerts.peers import PEERS, open_alarms
 

@@ -30,7 +30,9 @@ def show(what, cost, fastest=None):
 def loads(project, database, with_peers):
     """In turns, so that a change in the machine's speed affects all. Gives the fastest peer's seconds."""
     url = database.url.replace("+psycopg", "")
-    ways = {name: partial(timing.process, sys.executable, peers.__file__, name, url) for name in peers.PEERS if with_peers}
+    ways = {
+        name: partial(timing.process, sys.executable, peers.__file__, name, url) for name in peers.PEERS if with_peers
+    }
     ways["first load"] = partial(timing.first_load, project)
     costs = {name: [] for name in ways}
     for number in range(ROUNDS if with_peers else 1):
@@ -56,8 +58,12 @@ def serving(project, database, fastest):
     workload.add_day(database)
     scrapes = [time.sleep(0.01) or timing.request(daemon, "/metrics") for _ in range(300)]
     show("/metrics beside ticks, 99th percentile", quantiles(scrapes, n=100)[-1])
-    revise = "UPDATE actuals SET actual = 1, changed = now() WHERE series = 'store-1' AND time = (SELECT min(time) FROM actuals)"
-    show("tick with the oldest actual revised", (timing.tick_after(daemon, partial(database.execute, revise)), timing.peak_megabytes(daemon)))
+    oldest = "series = 'store-1' AND time = (SELECT min(time) FROM actuals)"
+    revise = f"UPDATE actuals SET actual = 1, changed = now() WHERE {oldest}"
+    show(
+        "tick with the oldest actual revised",
+        (timing.tick_after(daemon, partial(database.execute, revise)), timing.peak_megabytes(daemon)),
+    )
     daemon.stop()
     print(f"State: {project.state.stat().st_size / 1e6:,.0f} MB")
 

@@ -25,7 +25,9 @@ def polars(url):
     forecasts, actuals = (connectorx.read_sql(url, query, return_type="polars") for query in (halves, ACTUALS))
     error, inside = pl.col("forecast") - pl.col("actual"), pl.col("actual").is_between("lower_80", "upper_80")
     means = {"mae": error.abs().mean(), "rmse": (error**2).mean().sqrt(), "bias": error.mean(), "in": inside.mean()}
-    return forecasts.lazy().join(actuals.lazy(), on=["series", "time"]).group_by("model", "series").agg(**means).collect()
+    return (
+        forecasts.lazy().join(actuals.lazy(), on=["series", "time"]).group_by("model", "series").agg(**means).collect()
+    )
 
 
 def pandas(url):

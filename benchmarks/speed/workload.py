@@ -8,8 +8,14 @@ SPARE_DAYS = 12  # the history ends so many days ago, which leaves room for new 
 MONITOR = {
     "frequency": "day",
     "forecasts": {
-        **{"table": "forecasts", "time": "time", "value": "forecast", "model": "model", "series": ["series"]},
-        **{"origin": "origin", "intervals": {80: ["lower_80", "upper_80"]}, "changed": "changed"},
+        "table": "forecasts",
+        "time": "time",
+        "value": "forecast",
+        "model": "model",
+        "series": ["series"],
+        "origin": "origin",
+        "intervals": {80: ["lower_80", "upper_80"]},
+        "changed": "changed",
     },
     "actuals": {"table": "actuals", "time": "time", "value": "actual", "series": ["series"], "changed": "changed"},
 }

@@ -67,9 +67,13 @@ class Memory(Generic[S]):
         new = np.append(self.keys, -1)[columns] != keys
         if not new.any():
             return columns
+        # Many times faster than `np.insert` on the matrix.
+        old = self.state.data if len(self.keys) else np.zeros((len(self.state.data), 1))
+        self.state.data = old.take(np.insert(np.arange(len(self.keys)), columns[new], 0), axis=1)
         self.keys = np.insert(self.keys, columns[new], keys[new])
-        self.state.data = np.insert(self.state.data, columns[new], 0.0, axis=1)
-        return np.searchsorted(self.keys, keys)
+        columns = np.searchsorted(self.keys, keys)
+        self.state.data[:, columns[new]] = 0
+        return columns
 
     def borrow(self, columns: Ints) -> S:
         """These streams' state, to change and `give_back`. It is not copied if it is all of them."""

@@ -50,6 +50,12 @@ class Panel:
                         detector.step(seen)
                 yield block
 
+    def take_over(self, other: "Panel") -> None:
+        """Goes on where one with an older ledger stopped."""
+        self.scene.log, self.scene.status = other.scene.log, other.scene.status
+        for own, theirs in zip(self.detectors, other.detectors, strict=True):
+            own.memory.keys, own.memory.state = theirs.memory.keys, theirs.memory.state
+
     def save(self) -> bytes:
         findings = [list(vars(finding).values()) for finding in self.scene.log.findings()]
         status = {model: astuple(status) for model, status in self.scene.status.items()}

@@ -9,8 +9,6 @@ from monitor.drift.panel import Panel
 from monitor.scoring.ledger import Ledger
 from monitor.settings.monitor import Monitor
 
-__all__ = ["Checkpoints", "Replay", "Status", "advance", "history"]
-
 # Blocks between the newest checkpoints. Repeating a few steps costs less than writing every stream's state.
 SPACING = 4
 
@@ -30,23 +28,43 @@ class Replay:
     status: dict[str, Status]  # by model
 
 
-def advance(monitor: Monitor, ledger: Ledger, checkpoints: Checkpoints, changed_from: int, through: int) -> Replay:
-    """The alerts up to block `through`, given that no block before `changed_from` has changed since the last call."""
-    panel, stored = Panel(monitor, ledger), sorted(checkpoints.keys())
-    unchanged = [key for key in stored if key < changed_from and key <= through]
-    done = next((key for key in reversed(unchanged) if panel.restore(checkpoints.get(key))), None)
-    marks = _marks(through, monitor.window_blocks[-1])
-    for key in stored:
-        if done is None or key > done or key not in marks:
-            checkpoints.delete(key)
-    for stop in sorted({*marks, through}):
-        if done is None or stop > done:
-            for _ in panel.run(None if done is None else done + 1, stop):
-                pass
-            if stop in marks:
-                checkpoints.put(stop, panel.save())
-            done = stop
-    return Replay(panel.scene.log.findings(), panel.scene.status)
+class Replayer:
+    """Brings the alerts up to block `through`. It can follow a load in stages, oldest block first."""
+
+    def __init__(self, monitor: Monitor, checkpoints: Checkpoints, through: int) -> None:
+        self.monitor, self.checkpoints, self.through = monitor, checkpoints, through
+        self._marks = _marks(through, monitor.window_blocks[-1])
+        self._panel: Panel | None = None
+        self._done: int | None = None
+
+    def follow(self, ledger: Ledger, changed_from: int, last: int) -> Panel:
+        """No block before `changed_from` has changed since the checkpoints were made, and none up to `last` will."""
+        panel, last = Panel(self.monitor, ledger), min(last, self.through)
+        if self._panel:
+            panel.take_over(self._panel)
+        else:
+            self._resume(panel, changed_from)
+        self._panel = panel
+        for stop in sorted({*self._marks, last}):
+            if stop <= last and (self._done is None or stop > self._done):
+                for _ in panel.run(None if self._done is None else self._done + 1, stop):
+                    pass
+                if stop in self._marks:
+                    self.checkpoints.put(stop, panel.save())
+                self._done = stop
+        return panel
+
+    def finish(self, ledger: Ledger, changed_from: int) -> Replay:
+        scene = self.follow(ledger, changed_from, self.through).scene
+        return Replay(scene.log.findings(), scene.status)
+
+    def _resume(self, panel: Panel, changed_from: int) -> None:
+        stored = sorted(self.checkpoints.keys())
+        unchanged = [key for key in stored if key < changed_from and key <= self.through]
+        self._done = done = next((key for key in reversed(unchanged) if panel.restore(self.checkpoints.get(key))), None)
+        for key in stored:
+            if done is None or key > done or key not in self._marks:
+                self.checkpoints.delete(key)
 
 
 def history(monitor: Monitor, ledger: Ledger, through: int) -> Iterator[tuple[int, dict[str, Status]]]:

@@ -105,13 +105,15 @@ def merge(
     cells = Cells.zeros(levels, groups.count)
     for name, column in keys.items():
         cells[name] = column[groups.member]
+    if "pairs" not in sums:
+        cells["pairs"] = groups.sizes
+    summed: dict[int, str] = {}  # two sums are often of the very same array
     for name, values in sums.items():
         if name in GREATEST:
             cells[name] = groups.max(values)
         elif name not in KEYS and name not in MOMENTS:
-            cells[name] = groups.sum(values)
-    if "pairs" not in sums:
-        cells["pairs"] = groups.sizes()
+            twin = summed.setdefault(id(values), name)
+            cells[name] = groups.sum(values) if twin == name else cells[twin]
 
     # Chan, Golub and LeVeque's update, about an anchor.
     cells["actual_anchor"] = sums["actual_anchor"][groups.member]

@@ -120,7 +120,7 @@ def _combine(rows: Rows, how: str) -> None:
     groups = Groups(rows["period"], rows["series"])
     totals = np.bincount(groups.index, rows["value"], groups.count).astype(np.float64)
     rows.keep(groups.member)
-    rows.columns["value"] = totals / groups.sizes() if how == "mean" else totals
+    rows.columns["value"] = totals / groups.sizes if how == "mean" else totals
 
 
 def _keep_unusable_keys(rows: Rows, arrived: dict[str, Ints]) -> None:

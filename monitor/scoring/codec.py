@@ -1,28 +1,15 @@
 """Tables as compressed bytes. This is part of the state's format: a change needs a migration."""
 
 import struct
-from collections.abc import Callable
 
 import lz4.block
 import numpy as np
 
 from monitor.periods import Floats
-from monitor.scoring.cells import Cells
+from monitor.scoring.cells import Cells, level_label
 
 HEADER = struct.Struct("<II")
 
-# What a sum is when its cell holds one pair. Large tables of such cells store zeros instead, which halves them.
-SINGLE_PAIR: dict[str, Callable[[Cells], Floats]] = {
-    "abs_error": lambda cells: np.abs(cells["error"]),
-    "largest_miss": lambda cells: np.abs(cells["error"]),
-    "error_beside_naive": lambda cells: np.abs(cells["error"]),
-    "squared_error": lambda cells: cells["error"] ** 2,
-    "period_error": lambda cells: cells["error"],
-    "period_actual": lambda cells: cells["actual_anchor"],
-    "abs_actual": lambda cells: np.abs(cells["actual_anchor"]),
-    "last_series": lambda cells: cells["item"],
-    "minus_first_series": lambda cells: -cells["item"],
-}
 LARGE = 500
 
 
@@ -47,7 +34,28 @@ def unpack_cells(levels: tuple[float, ...], data: bytes) -> Cells:
 def _toggle(cells: Cells) -> Cells:
     """XOR is exact and its own inverse."""
     if len(cells) >= LARGE and (cells["pairs"] == 1).all():
-        for name, expected in SINGLE_PAIR.items():
+        for name, expected in _of_single_pairs(cells).items():
             bits = cells[name].view(np.uint64)
-            bits ^= expected(cells).view(np.uint64)
+            bits ^= expected.view(np.uint64)
     return cells
+
+
+def _of_single_pairs(cells: Cells) -> dict[str, Floats]:
+    """What some sums mostly are, given others, in a cell of one pair. Storing the difference halves a large table."""
+    error, actual = cells["error"], cells["actual_anchor"]
+    size, volume = np.abs(error), np.abs(actual)
+    whole = volume + np.abs(actual + error)
+    losses = {level_label(level): (100 - level) / 200 * cells[f"width_{level_label(level)}"] for level in cells.levels}
+    return {
+        **dict.fromkeys(("abs_error", "largest_miss", "error_beside_naive"), size),
+        "squared_error": error * error,
+        "period_error": error,
+        "period_actual": actual,
+        "abs_actual": volume,
+        "percent_error": np.divide(size, volume, out=np.zeros(len(size)), where=volume > 1e-100),
+        "symmetric_error": np.divide(2 * size, whole, out=np.zeros(len(size)), where=whole > 0),
+        "last_series": cells["item"],
+        "minus_first_series": -cells["item"],
+        **{f"pinball_{label}": loss / 2 for label, loss in losses.items()},
+        **({"wis": sum(losses.values(), size / 2) / (len(losses) + 0.5)} if losses else {}),
+    }

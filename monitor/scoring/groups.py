@@ -1,5 +1,7 @@
 """Sums over groups of rows, by the cheapest route that the rows' order allows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from monitor.periods import Floats, Ints
@@ -13,7 +15,7 @@ def renumber(key: Ints) -> tuple[Ints, Ints]:
     span = int(key.max() - low) + 1
     if span > 8 * len(key) + 1024:
         return np.unique(key, return_inverse=True)
-    shifted = key - low
+    shifted = key - low if low else key
     seen = np.zeros(span, dtype=bool)
     seen[shifted] = True
     distinct = np.flatnonzero(seen)
@@ -44,16 +46,19 @@ class Groups:
         distinct, self.index = renumber(joint_key(*columns))
         self.count = len(distinct)
         self.member: Ints = np.empty(self.count, dtype=np.int64)  # any one row of each group
-        self.member[self.index] = np.arange(len(self.index))
         self.all_single = self.count == len(self.index)
         # Neighbouring rows of one group are first added up together, which is several times faster than scattering.
-        starts = np.flatnonzero(np.diff(self.index, prepend=-1))
-        self._starts = starts if 8 * len(starts) < len(self.index) else None
-        self._targets = self.index if self._starts is None else self.index[starts]
+        changes = self.index[1:] != self.index[:-1]
+        has_runs = 8 * (np.count_nonzero(changes) + 1) < len(self.index)
+        self._starts = np.append(0, np.flatnonzero(changes) + 1) if has_runs else None
+        self._targets = self.index if self._starts is None else self.index[self._starts]
+        self.member[self._targets] = np.arange(len(self.index)) if self._starts is None else self._starts
 
     def sum(self, values: Floats) -> Floats:
         if self.all_single:
             return values[self.member].astype(np.float64, copy=False)
+        if values.dtype == bool and np.count_nonzero(values) in (0, len(values)):
+            return self.sizes.astype(np.float64) if values[0] else np.zeros(self.count)
         if self._starts is not None:
             values = np.add.reduceat(values, self._starts, dtype=np.float64)
         return np.bincount(self._targets, values, self.count).astype(np.float64, copy=False)
@@ -65,8 +70,8 @@ class Groups:
             np.maximum.at(greatest, self._targets, runs)
         return greatest
 
-    def min(self, values: Floats) -> Floats:
-        return -self.max(-values)
-
+    @cached_property
     def sizes(self) -> Ints:
-        return np.bincount(self.index, minlength=self.count)
+        if self._starts is None:
+            return np.bincount(self.index, minlength=self.count)
+        return np.bincount(self._targets, np.diff(self._starts, append=len(self.index)), self.count).astype(np.int64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.periods import Bools, Floats, Ints
 from monitor.scoring.cells import Cells, level_label, merge
-from monitor.scoring.groups import Groups
+from monitor.scoring.groups import Groups, joint_key
 from monitor.scoring.ledger import Kind
 
 
@@ -38,12 +38,11 @@ def score(pairs: Pairs) -> dict[Kind, Cells]:
         terms = _terms(pairs)
         tables = _by_series_and_hour(pairs, terms)
         keys = {"block": pairs.block, "model": pairs.model}
-        tables["horizon"] = merge(levels, terms, keys | {"item": pairs.horizon})
+        tables["horizon"] = merge(levels, terms | _series_range(pairs.series), keys | {"item": pairs.horizon})
         tables["model"] = tables["shared"] = tables["series"].by("block", "model")
         if (shared := _shared(pairs, tables["model"])) is not None:
-            tables["shared"] = merge(
-                levels, {name: term[shared] for name, term in terms.items()}, {k: v[shared] for k, v in keys.items()}
-            )
+            kept = {name: term[shared] for name, term in terms.items()} | _series_range(pairs.series[shared])
+            tables["shared"] = merge(levels, kept, {name: key[shared] for name, key in keys.items()})
     return tables
 
 
@@ -51,6 +50,8 @@ def _by_series_and_hour(pairs: Pairs, terms: dict[str, Floats]) -> dict[Kind, Ce
     levels = tuple(pairs.intervals)
     groups = Groups(pairs.period, pairs.model, pairs.series)
     cells = merge(levels, terms, {"block": pairs.block, "model": pairs.model, "item": pairs.series}, groups)
+    for name, values in _series_range(cells.ints("item")).items():
+        cells[name] = values
     cells["periods"] = 1
     cells["period_error"] = cells["error"] / cells["pairs"]
     cells["period_actual"] = cells["actual_anchor"]
@@ -60,12 +61,22 @@ def _by_series_and_hour(pairs: Pairs, terms: dict[str, Floats]) -> dict[Kind, Ce
     return {"series": cells.by("block", "model", "item"), "hour": merge(levels, cells.columns(), by_hour)}
 
 
+def _series_range(series: Ints) -> dict[str, Floats]:
+    return {"last_series": (numbers := series.astype(np.float64)), "minus_first_series": -numbers}
+
+
 def _shared(pairs: Pairs, by_model: Cells) -> Bools | None:
     """The pairs that every model of their block has; None if that is all of them."""
     blocks, models = np.unique(by_model.ints("block"), return_counts=True)
     if not len(models) or models.max() == 1:
         return None
-    targets = Groups(pairs.period, pairs.horizon, pairs.series)
+    key = joint_key(pairs.period, pairs.horizon, pairs.series)
+    if (span := int(key.max()) + 1) * (count := int(pairs.model.max()) + 1) < 16 * len(key):
+        seen = np.zeros((count, span), dtype=bool)
+        seen.ravel()[pairs.model * span + key] = True
+        if (seen == seen[0]).all():
+            return None
+    targets = Groups(key)
     once_per_model = Groups(pairs.model, targets.index).member
     present = np.bincount(targets.index[once_per_model], minlength=targets.count)
     complete = present == models[np.searchsorted(blocks, pairs.block[targets.member])]
@@ -80,7 +91,6 @@ def _terms(pairs: Pairs) -> dict[str, Floats]:
     size = abs_actual + np.abs(pairs.forecast)
     naive_error = np.abs(pairs.naive - actual)
     has_scale, has_naive = pairs.scale > 0, naive_error >= 0
-    series = pairs.series.astype(np.float64)
     terms = {
         "too_high": error > 0,
         "too_low": error < 0,
@@ -97,8 +107,6 @@ def _terms(pairs: Pairs) -> dict[str, Floats]:
         "scaled_error": _only(has_scale, abs_error / pairs.scale),
         "error_beside_naive": _only(has_naive, abs_error),
         "naive_error": _only(has_naive, naive_error),
-        "last_series": series,
-        "minus_first_series": -series,
     }
     all_good, loss = np.ones(len(error), dtype=bool), abs_error / 2
     for level, (lower, upper) in pairs.intervals.items():

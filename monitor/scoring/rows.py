@@ -1,8 +1,9 @@
 """Rows from either side, as columns, with a count of what has been left out of them."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +75,16 @@ class Rows:
     def keep(self, which: Bools | Ints) -> None:
         if which.dtype != bool or not which.all():
             self.columns = {role: column[which] for role, column in self.columns.items()}
+
+    def split(self, size: int) -> Iterator["Rows"]:
+        """Into runs of whole blocks, each of about `size` rows, with counts of its own."""
+        if len(self) > size and (self["block"][1:] < self["block"][:-1]).any():
+            self.keep(np.argsort(renumber(self["block"])[1].astype(np.uint32), kind="stable"))
+        cuts = np.unique(np.searchsorted(self["block"], self["block"][size::size])).tolist()
+        for start, end in pairwise(dict.fromkeys([0, *cuts, len(self)])):
+            yield Rows(
+                {role: column[start:end] for role, column in self.columns.items()}, {}, self.quote, self.examples
+            )
 
     def count(self, what: str, which: Bools | Ints | slice) -> None:
         blocks, position = renumber(self["block"][which])

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -44,8 +43,6 @@ class Daemon:
         self._leading = Lock()
 
     def run(self, on_start: Callable[[str], None] = lambda _: None) -> int:
-        # Short turns at the interpreter's lock keep scrapes quick while a tick computes.
-        sys.setswitchinterval(0.0005)
         with closing(self.store):
             if not self._lead() and not self._stand_by():
                 return 0

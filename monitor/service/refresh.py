@@ -14,8 +14,9 @@ from monitor.errors import MonitorError
 from monitor.periods import Ints, day_number
 from monitor.scoring import codec, sanity
 from monitor.scoring.actuals import Actuals
-from monitor.scoring.ledger import KINDS
+from monitor.scoring.ledger import KINDS, SPANS
 from monitor.scoring.names import Names
+from monitor.service.cluster import on_cluster
 from monitor.service.work import MISSES, Context, Miss, Outcome, Task, in_threads, process
 from monitor.settings.monitor import Monitor
 from monitor.source.changes import Changes
@@ -23,7 +24,11 @@ from monitor.source.table import Table
 from monitor.store.blobs import Writable
 from monitor.store.state import State
 
-CHUNK_ROWS = 125_000
+CHUNK_ROWS = 300_000
+# Without an index each chunk costs a scan of the whole table, so there are few of them for as long as memory allows.
+SCANS, LARGEST_CHUNK_ROWS = 12, 1_500_000
+# While the next rows are read, the sums of each so many are rolled up and handed on.
+STAGE_ROWS = 500_000
 # Called with the side, the rows read so far and the rows to read. It may raise, to stop the tick.
 OnProgress = Callable[[str, int, int], None]
 
@@ -36,6 +41,8 @@ class Refresh:
     now: datetime
     audit_every: timedelta
     on_progress: OnProgress
+    on_stage: Callable[[set[int], int], None] = lambda *_: None  # given `rescored`, and the last block that is final
+    scheduler: str | None = None
     rows_read: int = 0
     rescored: set[int] = field(default_factory=set)  # the blocks whose sums changed or went
     examples: dict[tuple[str, str], str] = field(default_factory=dict)  # by side and reason
@@ -51,7 +58,7 @@ class Refresh:
                 )
         state, progress = self.state, self.state.progress
         self.context = Context(Names("series", state.names["series"]), Names("models", state.names["models"]))
-        scored_before = state.ledger.blocks.tolist()
+        self._scored = state.ledger.blocks.tolist()
         rescore = self._read_actuals(actuals)
 
         changes = self._changes(forecasts)
@@ -64,16 +71,21 @@ class Refresh:
         changed = self._read(forecasts, changes, rescore)
         if changed:
             sanity.check_forecasts(self.monitor, state.marks["forecasts"])
-        state.put_names(self.draft, "models", self.context.models.names)
+        self._roll_up(changed)
 
-        ledger = state.ledger
-        self.rescored = changed & {*scored_before, *ledger.blocks.tolist()}
-        if self.rescored:
-            for kind, run, cells in ledger.rollups(self.rescored, scored_before[-1] if scored_before else None):
-                if kind.startswith("series"):
-                    fix = "Split the monitor with `where`."
-                    limits.enforce(len(cells), limits.STREAMS, "pairings of model and series", fix)
-                self.draft.put(kind, run, codec.pack_cells(cells) if len(cells) else None)
+    def _roll_up(self, changed: set[int]) -> None:
+        self.state.put_names(self.draft, "models", self.context.models.names)
+        ledger, before = self.state.ledger, self._scored
+        self._scored = ledger.blocks.tolist()
+        if not (stale := changed.intersection(before + self._scored) - self.rescored):
+            return
+        self.rescored |= stale
+        for kind, run, cells in ledger.rollups(stale, before[-1] if before else None):
+            if kind.startswith("series"):
+                limits.enforce(
+                    len(cells), limits.STREAMS, "pairings of model and series", "Split the monitor with `where`."
+                )
+            self.draft.put(kind, run, codec.pack_cells(cells) if len(cells) else None)
 
     def _read_actuals(self, table: Table) -> range:
         """Gives the blocks to score again, whether or not their forecasts changed."""
@@ -138,10 +150,13 @@ class Refresh:
                 "=None", "=NULL"
             )
         kinds = ("actuals",) if table.label == "actuals" else KINDS
-        most_rows = max(CHUNK_ROWS, min(8 * len(self.context.series.names), 4 * CHUNK_ROWS)) // table.forecasts_per_row
+        most_rows = CHUNK_ROWS
+        rows = sum(extent.rows for block, extent in plan.survey.blocks.items() if plan.wanted(block))
+        if rows > SCANS * CHUNK_ROWS and not table.is_indexed(table.time):
+            most_rows = min(rows // SCANS, LARGEST_CHUNK_ROWS)
         tasks = [
             Task(extent, {block: marks[block] for block in extent.blocks if block in marks and block not in rescore})
-            for extent in plan.survey.chunks(plan.wanted, most_rows)
+            for extent in plan.survey.chunks(plan.wanted, most_rows // table.forecasts_per_row)
         ]
         changed = {block for block in marks if block not in plan.survey.blocks and plan.wanted(block)}
 
@@ -156,8 +171,13 @@ class Refresh:
         for block in changed:
             replace(block, Outcome([], {}))
         seen = np.zeros(limits.SERIES, dtype=bool)
+        staged, staged_block = 0, tasks[0].extent.blocks[0] if tasks else 0
         done, total = 0, sum(task.extent.rows for task in tasks)
-        with closing(in_threads(partial(process, table, context=self.context), tasks)) as outcomes:
+        if self.scheduler and tasks:
+            outcomes = on_cluster(self.scheduler, table, tasks, self.context)
+        else:
+            outcomes = in_threads(partial(process, table, context=self.context), tasks)
+        with closing(outcomes):
             for task, outcome in zip(tasks, outcomes, strict=True):
                 for block in outcome.blocks:
                     replace(block, outcome)
@@ -167,6 +187,16 @@ class Refresh:
                 seen[outcome.series] = True
                 done += task.extent.rows
                 self.on_progress(table.label, done, total)
+                last = task.extent.blocks[-1]
+                if (
+                    table.label == "forecasts"
+                    and staged + STAGE_ROWS <= done < total
+                    and last - staged_block >= SPANS[-1]
+                ):
+                    staged, staged_block = done, last
+                    self._roll_up(changed)
+                    if self.rescored:
+                        self.on_stage(self.rescored, last)
         self.rows_read += total
         self.series_seen[table.label] = np.flatnonzero(seen[: len(self.context.series.names)])
         if changed:

@@ -3,22 +3,18 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
 
-from monitor.drift.finding import Finding
-from monitor.drift.kinds.stale import named_after, stale_actuals, stale_models
-from monitor.drift.replay import advance
+from monitor.drift.kinds.stale import stale_actuals
 from monitor.errors import MonitorError
-from monitor.periods import Calendar
 from monitor.service.diagnosis import no_pairs, unknown_names
 from monitor.service.refresh import OnProgress, Refresh
+from monitor.service.watch import Watch
 from monitor.settings.load import Settings
 from monitor.settings.monitor import Monitor
 from monitor.source.connect import open_tables
-from monitor.store import alerts, outbox
-from monitor.store.alerts import Alert, News
+from monitor.store.alerts import News
 from monitor.store.blobs import Draft
 from monitor.store.database import Store
 from monitor.store.state import Progress, State
@@ -29,26 +25,6 @@ log = logging.getLogger(__name__)
 
 # Settings that leave the sums as they are. Any other change reads the source again.
 AFTER_SCORING = {"unit", "windows", "cost", "alerts", "exclude", "holidays", "rank_by", "query_timeout"}
-
-
-@dataclass
-class Checkpoints:
-    draft: Draft
-    blocks: list[int]
-
-    def keys(self) -> list[int]:
-        return sorted(self.blocks)
-
-    def get(self, block: int) -> bytes:
-        return dict(self.draft.read("checkpoint", [block]))[block]
-
-    def put(self, block: int, data: bytes) -> None:
-        self.draft.put("checkpoint", block, data)
-        self.blocks[:] = {*self.blocks, block}
-
-    def delete(self, block: int) -> None:
-        self.draft.put("checkpoint", block, None)
-        self.blocks[:] = set(self.blocks) - {block}
 
 
 def tick(
@@ -62,9 +38,12 @@ def tick(
 ) -> None:
     started, monitor = time.monotonic(), settings.monitors[name]
     state, draft = next_state(store, name, monitor, full=full)
-    progress, through_before, is_first = state.progress, state.progress.through, not state.progress.last_success
+    progress, is_first = state.progress, not state.progress.last_success
     try:
-        refresh = Refresh(monitor, state, draft, now, settings.audit_every, on_progress)
+        watch = Watch(settings, state, draft, _digest(monitor.model_dump_json(include=AFTER_SCORING)))
+        refresh = Refresh(
+            monitor, state, draft, now, settings.audit_every, on_progress, watch.follow, settings.scheduler
+        )
         with open_tables(monitor) as (forecasts, actuals):
             refresh.run(forecasts, actuals)
             stale = list(stale_actuals(monitor, state.marks["actuals"], now, actuals.first_stamps))
@@ -72,27 +51,13 @@ def tick(
             if is_first:
                 raise no_pairs(refresh)
             log.warning("%s: %s", name, no_pairs(refresh))
-        found = _watch(monitor, state, draft, refresh.rescored, through_before)
-        for warning in unknown_names(refresh) if found is not None else ():
+        watch.finish(refresh.rescored)
+        for warning in unknown_names(refresh) if watch.found is not None else ():
             log.warning("%s: %s", name, warning)
-        stale = [named_after(finding, list(progress.status)) for finding in stale]
-        stale += stale_models(monitor, progress.status, progress.complete, now)
-        news, calendar, seconds, is_new = News(), monitor.calendar, now.timestamp(), state.version == 1
         progress.last_success, progress.tick_seconds = time.time(), time.monotonic() - started
         with draft.commit() as connection:
             state.save(connection)
-            if found is not None:
-                alerts.reconcile(
-                    connection, alerts.load_replayed(connection, name), found, news, None if is_new else seconds
-                )
-            today = calendar.first_day(calendar.block_at(now)).isoformat()
-            alerts.follow_stale(
-                connection, name, [_alert(name, calendar, finding) for finding in stale], today, news, seconds
-            )
-            if news and settings.notify:
-                is_open = alerts.load_open(connection, [name])
-                kinds = (alert.kind for alert in is_open)
-                outbox.queue_news(connection, settings.channels, name, news.without_replaced(is_open), kinds)
+            news = watch.store(connection, stale, now)
     except BaseException:
         with suppress(MonitorError):
             draft.discard_uncommitted()
@@ -114,34 +79,6 @@ def next_state(store: Store, name: str, monitor: Monitor, *, full: bool) -> tupl
     version = stored.version + 1 if stored else 1
     draft = Draft(store, name, version, from_scratch=not progress.last_success)
     return State(name, version, progress, draft), draft
-
-
-def _watch(
-    monitor: Monitor, state: State, draft: Draft, rescored: set[int], through_before: int | None
-) -> list[Alert] | None:
-    """All of the detectors' alerts, or None if nothing that they depend on has changed."""
-    progress, calendar = state.progress, monitor.calendar
-    checkpoints = Checkpoints(draft, progress.checkpoints)
-    watching = _digest(monitor.model_dump_json(include=AFTER_SCORING))
-    if watching != progress.watching:
-        for block in checkpoints.keys():  # noqa: SIM118
-            checkpoints.delete(block)
-    elif not rescored and through_before == progress.through:
-        return None
-    progress.watching, progress.scored_version = watching, state.version
-    complete = progress.complete
-    replay = advance(monitor, state.ledger, checkpoints, min([*rescored, complete + 1]), complete)
-    progress.status = replay.status
-    return [_alert(state.monitor, calendar, finding) for finding in replay.findings]
-
-
-def _alert(name: str, calendar: Calendar, finding: Finding) -> Alert:
-    fields = dict(vars(finding))
-    for key, block in (("opened_at", finding.raised), ("closed_at", finding.resolved)):
-        fields[key] = 0 if block is None else calendar.start(block + 1).timestamp()
-    for key in ("since", "raised", "resolved"):
-        fields[key] = None if fields[key] is None else calendar.first_day(fields[key]).isoformat()
-    return Alert(monitor=name, **fields)
 
 
 def _digest(*parts: str) -> str:

@@ -1,6 +1,6 @@
 """The unit of work: a range of blocks goes in, and their marks and blobs come out."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -14,11 +14,13 @@ from monitor.scoring.actuals import Actuals
 from monitor.scoring.matching import match
 from monitor.scoring.names import Names
 from monitor.scoring.pairs import score
-from monitor.scoring.rows import Mark
+from monitor.scoring.rows import Mark, Rows
+from monitor.settings.monitor import Monitor
 from monitor.source.survey import Extent
 from monitor.source.table import Table
 
 THREADS = 2
+SCORED_ROWS = 100_000  # at once, so that the arrays stay in the cache
 MISSES = 3
 
 
@@ -73,19 +75,23 @@ def process(table: Table, task: Task, context: Context) -> Outcome:
         for block, part in zip(blocks.tolist(), np.split(matrix, starts[1:], axis=1), strict=True):
             outcome.blobs["actuals", block] = codec.pack(part)
     elif context.actuals is not None:
-        tables = score(match(rows, context.actuals, table.monitor))
-        if rows.quote:
-            sizes = np.abs(rows["value"] - rows["actual"])
-            largest = np.argpartition(-sizes, min(MISSES, len(sizes) - 1))[:MISSES] if len(sizes) else ()
-            outcome.misses = [Miss(sizes[i], rows["actual"][i], rows.quote(rows["row"][i])) for i in largest]
-        for kind, cells in tables.items():
-            outcome.blobs |= {(kind, block): codec.pack_cells(part) for block, part in cells.blocks()}
-        by_block = tables["model"].by("block")
-        pairs = dict(zip(by_block.ints("block").tolist(), by_block.ints("pairs").tolist(), strict=True))
-        unpaired = rows.counts.get("no_actual", Counter())
-        for block, mark in outcome.marks.items():
-            outcome.marks[block] = mark._replace(pairs=pairs.get(block, 0), no_actual=unpaired.get(block, 0))
+        for some in rows.split(SCORED_ROWS):
+            _score(some, context.actuals, table.monitor, outcome)
     return outcome
+
+
+def _score(rows: Rows, actuals: Actuals, monitor: Monitor, outcome: Outcome) -> None:
+    tables = score(match(rows, actuals, monitor))
+    if rows.quote and len(sizes := np.abs(rows["value"] - rows["actual"])):
+        largest = np.argpartition(-sizes, min(MISSES, len(sizes) - 1))[:MISSES]
+        outcome.misses += [Miss(sizes[i], rows["actual"][i], rows.quote(rows["row"][i])) for i in largest]
+    for kind, cells in tables.items():
+        outcome.blobs |= {(kind, block): codec.pack_cells(part) for block, part in cells.blocks()}
+    by_block = tables["model"].by("block")
+    pairs = dict(zip(by_block.ints("block").tolist(), by_block.ints("pairs").tolist(), strict=True))
+    for name, counts in (("pairs", pairs), ("no_actual", rows.counts.get("no_actual", {}))):
+        for block, count in counts.items():
+            outcome.marks[block] = outcome.marks[block]._replace(**{name: count})
 
 
 def in_threads(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Generator[Outcome, None, None]:

@@ -37,6 +37,8 @@ class Settings(BaseSettings):
     """The time from one tick to the next."""
     audit_every: Interval = Field("24h", validate_default=True)
     """All history is read again this often, a slice on each tick."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, such as `tcp://10.0.0.5:8786`, whose workers then read and score the rows."""
     page_url: str | None = Field(None, pattern=r"^https?://\S+$")
     """Where people reach the page, for a link in each message."""
     digest: Digest = Digest()

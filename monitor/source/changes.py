@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from math import inf
 from typing import Any
 
 from sqlalchemy import literal, or_, true
@@ -18,7 +19,7 @@ from monitor.source.table import SMALL_TABLE, Condition, Table
 from monitor.store.state import Reading
 
 Span = tuple[int | None, int | None]  # inclusive blocks; None is open
-AUDIT_ROWS = 100_000
+AUDIT_ROWS, APART = 100_000, 5
 # Rows stamped exactly at the cursor are compared on each tick while they are few, and counted while they are many.
 # Beyond that they are a bulk load, and left to the audit.
 COMPARED_TIES, COUNTED_TIES = 100_000, 1_000_000
@@ -94,8 +95,12 @@ class Changes:
                 position += 1
             reading.audit_next = blocks[position] if position < len(blocks) else None
             self.spans.append((first, None if reading.audit_next is None else reading.audit_next - 1))
-            # Once a round, all times are counted: no range finds a NULL or an odd spelling.
-            self._survey_all |= reading.audit_next is None
+            if reading.audit_next is None:
+                # Once a round: no range finds a NULL or an odd spelling.
+                if (unusable := self.table.count_unusable_times()) is None:
+                    self._survey_all = True
+                else:
+                    reading.no_time = unusable
 
     def plan(self) -> Plan:
         spans = [(None, None)] if self.everything else self.spans
@@ -110,7 +115,7 @@ class Changes:
         return Plan(survey, lambda block: block in stamped or block in recounted or _inside(block, spans))
 
     def _survey(self, spans: list[Span]) -> Survey:
-        return self.table.survey(or_(*(self.table.around(*span) for span in spans)))
+        return self.table.survey(*(self.table.around(*span) for span in _merged(spans)))
 
     def _newest_stamp(self, changed: Field) -> Any:
         newest = self.table.greatest(changed, true())
@@ -139,6 +144,18 @@ class Changes:
 
 def _inside(block: int, spans: Iterable[Span]) -> bool:
     return any((first is None or first <= block) and (last is None or block <= last) for first, last in spans)
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    """So far apart that no row lies around two of them."""
+    merged: list[Span] = []
+    for first, last in sorted(spans, key=lambda span: -inf if span[0] is None else span[0]):
+        if not merged or (first is not None and (end := merged[-1][1]) is not None and first > end + APART):
+            merged.append((first, last))
+        else:
+            start, end = merged[-1]
+            merged[-1] = start, None if end is None or last is None else max(end, last)
+    return merged
 
 
 def _runs(blocks: set[int], most: int = 50) -> list[Span]:

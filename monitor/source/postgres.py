@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
 from functools import reduce
+from operator import itemgetter
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Double, Text, case, cast, func, literal_column
+from sqlalchemy import ColumnElement, Connection, Double, Text, case, cast, func, literal_column, null
 
 from monitor.errors import MonitorError
 from monitor.periods import Ints
@@ -24,8 +25,14 @@ BINARY_READABLE = NUMBERS | TIMES | SAME_AS_TEXT | {16, 17}
 # No text can hold these bytes: PostgreSQL forbids the first, and UTF-8 the others.
 NEXT_ROW, NEXT_KEY, NULL = b"\x00", b"\xfe", b"\xff"
 CACHED_BYTES = 16_000_000
-# Sorting and parallel workers both cost more here than they save.
-PACKING_PLAN = "SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL work_mem = '64MB'"
+# Sorting and parallel workers cost more here than they save. A bitmap scan visits each page once, where an index scan
+# comes back to it for every day that it holds.
+PACKING_PLAN = {
+    "enable_sort": "off",
+    "enable_indexscan": "off",
+    "max_parallel_workers_per_gather": 0,
+    "work_mem": "'64MB'",
+}
 
 
 def finite_time(column: ColumnElement[Any]) -> ColumnElement[Any]:
@@ -69,13 +76,20 @@ class PackedPostgres(Postgres):
     def fetch(self, request: Request, series: Names) -> Fetched:
         if any(field.type_code not in SAME_AS_TEXT for field in request.keys):
             return super().fetch(request, series)
-        packed = [_packed_number(field) for field in request.numbers.values()] + _packed_keys(request.keys)
+        numeric = [role for role, field in request.numbers.items() if field.type_code in NUMBERS]
+        pairs = [numeric[start : start + 2] for start in range(0, len(numeric), 2)]
+        texts = {role: field for role, field in request.numbers.items() if role not in numeric}
+        packed = [_packed_numbers([request.numbers[role] for role in pair]) for pair in pairs]
+        packed += [func.array_agg(cast(field.column, Text)) for field in texts.values()] + _packed_keys(request.keys)
         grouped = request.coded.values()
         statement = self.select(request.rows, [func.count(), *map(self.readable, grouped), *packed])
         sql = self.sql(statement.group_by(*(field.column for field in grouped)))
         with self.errors(), self._borrowed() as driver:
-            driver.execute(PACKING_PLAN)
+            driver.execute("; ".join(f"SET LOCAL {name} = {value}" for name, value in PACKING_PLAN.items()))
             records = driver.execute(sql, binary=True, prepare=False).fetchall()
+            driver.execute("; ".join(f"SET LOCAL {name} = DEFAULT" for name in PACKING_PLAN))
+        with suppress(TypeError):  # a NULL; the order only saves a sort later
+            records.sort(key=itemgetter(1))
         columns: Iterator[Any] = iter(
             zip(*records, strict=True) if records else [()] * (1 + len(grouped) + len(packed))
         )
@@ -84,11 +98,11 @@ class PackedPostgres(Postgres):
         for role in request.coded:
             values, codes = Coded.of(next(columns))
             fetched.coded[role] = Coded(values, np.repeat(codes, counts))
-        for role, field in request.numbers.items():
-            if field.type_code in NUMBERS:
-                fetched.numbers[role] = np.frombuffer(b"".join(next(columns)), dtype=">f8").astype(np.float64)
-            else:
-                fetched.numbers[role] = [text for texts in next(columns) for text in texts]
+        for pair in pairs:
+            numbers = np.frombuffer(b"".join(next(columns)), dtype=">f8").reshape(-1, len(pair))
+            fetched.numbers |= {role: column.astype(np.float64) for role, column in zip(pair, numbers.T, strict=True)}
+        for role in texts:
+            fetched.numbers[role] = [text for own in next(columns) for text in own]
         if not request.keys:
             fetched.series = np.full(counts.sum(), series[()], dtype=np.int64)
         elif records:
@@ -143,13 +157,13 @@ def _bytes(content: bytes) -> ColumnElement[Any]:
     return literal_column(f"decode('{content.hex()}', 'hex')")
 
 
-def _packed_number(field: Field) -> ColumnElement[Any]:
-    text = cast(field.column, Text)
-    if field.type_code not in NUMBERS:
-        return func.array_agg(text)
+def _packed_numbers(fields: list[Field]) -> ColumnElement[Any]:
+    """One column or two: sending a point costs the server little more than sending one number."""
     # By way of text, a REAL 0.9 is the 0.9 that the user sees, not 0.8999999762.
-    number = cast(text if field.type_code == REAL else field.column, Double)
-    return func.string_agg(func.float8send(func.coalesce(number, literal_column("'NaN'"))), _bytes(b""))
+    columns = [cast(field.column, Text) if field.type_code == REAL else field.column for field in fields]
+    numbers = [func.coalesce(cast(column, Double), literal_column("'NaN'")) for column in columns]
+    sent = func.point_send(func.point(*numbers)) if len(numbers) == 2 else func.float8send(*numbers)
+    return func.string_agg(sent, null())
 
 
 def _packed_keys(keys: list[Field]) -> list[ColumnElement[Any]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from operator import itemgetter
 from threading import RLock
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +18,9 @@ from monitor.urls import describe, explain, open_engine
 
 Query = Select[*tuple[Any, ...]]
 Records = Sequence[Sequence[Any]]
+BATCH_ROWS = 2000
+NO_CODES: Ints = np.zeros(0, dtype=np.int64)
+PLAIN_NUMBERS = {float, int, type(None)}
 
 
 class Field(NamedTuple):
@@ -26,6 +28,17 @@ class Field(NamedTuple):
 
     column: ColumnElement[Any]
     type_code: Any
+
+
+class Codes(dict[Any, int]):
+    """Numbers values in the order in which they come."""
+
+    def __missing__(self, value: Any) -> int:
+        self[value] = code = len(self)
+        return code
+
+    def of(self, column: Sequence[Any]) -> Ints:
+        return np.fromiter(map(self.__getitem__, column), np.int64, len(column))
 
 
 class Coded(NamedTuple):
@@ -36,8 +49,8 @@ class Coded(NamedTuple):
 
     @classmethod
     def of(cls, column: Sequence[Any]) -> Self:
-        positions = {value: position for position, value in enumerate(dict.fromkeys(column))}
-        return cls(list(positions), np.fromiter(map(positions.__getitem__, column), np.int64, len(column)))
+        numbers = (codes := Codes()).of(column)
+        return cls(list(codes), numbers)
 
 
 @dataclass
@@ -151,7 +164,7 @@ class Session:
     def batches(self, statement: Query) -> Iterator[Records]:
         with self.cursor() as cursor:
             cursor.execute(self.sql(statement))
-            while records := cursor.fetchmany(20_000):
+            while records := cursor.fetchmany(BATCH_ROWS):
                 yield records
 
     def records(self, statement: Query) -> Records:
@@ -165,14 +178,27 @@ class Session:
         return rows.with_only_columns(*(column.label(f"c{number}") for number, column in enumerate(columns)))
 
     def fetch(self, request: Request, series: Names) -> Fetched:
-        columns: list[list[Any]] = [[] for _ in request.fields]
-        for batch in self.batches(self.select(request.rows, list(map(self.readable, request.fields)))):
-            for position, column in enumerate(columns):
-                column.extend(map(itemgetter(position), batch))
-        count, remaining = len(columns[0]), iter(columns)
-        coded = {role: Coded.of(next(remaining)) for role in request.coded}
-        numbers: dict[str, Sequence[Any] | Floats] = {role: next(remaining) for role in request.numbers}
-        return Fetched(number_series([Coded.of(column) for column in remaining], count, series), coded, numbers)
+        # Each batch becomes arrays at once, as Python's objects take many times their room.
+        fields, first_number, first_key = request.fields, len(request.coded), len(request.coded) + len(request.numbers)
+        codes = {place: Codes() for place in range(len(fields)) if not first_number <= place < first_key}
+        parts: list[list[Any]] = [[] for _ in fields]
+        for batch in self.batches(self.select(request.rows, list(map(self.readable, fields)))):
+            for place, column in enumerate(zip(*batch, strict=True)):
+                parts[place].append(codes[place].of(column) if place in codes else _compact(column))
+        coded = [Coded(list(own), np.concatenate([NO_CODES, *parts[place]])) for place, own in codes.items()]
+        numbers = {role: _joined(own) for role, own in zip(request.numbers, parts[first_number:], strict=False)}
+        keys = number_series(coded[first_number:], len(coded[0].codes), series)
+        return Fetched(keys, dict(zip(request.coded, coded, strict=False)), numbers)
+
+
+def _compact(column: Sequence[Any]) -> Sequence[Any] | Floats:
+    return np.array(column, dtype=np.float64) if set(map(type, column)) <= PLAIN_NUMBERS else column
+
+
+def _joined(parts: list[Any]) -> Sequence[Any] | Floats:
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate([np.zeros(0), *parts])
+    return [value for part in parts for value in part]
 
 
 def number_series(keys: list[Coded], count: int, series: Names) -> Ints:

@@ -51,7 +51,9 @@ class Survey:
         chunk = None
         for block, extent in sorted(self.blocks.items()):
             take = wanted(block)
-            if chunk and not (take and chunk.rows + extent.rows <= most_rows and len(chunk.odd_values) < 900):
+            # What lies between two wanted ranges may not have been surveyed, and would be fetched along with them.
+            joins = chunk and take and wanted(chunk.blocks[-1] + 1) and wanted(block - 1)
+            if chunk and not (joins and chunk.rows + extent.rows <= most_rows and len(chunk.odd_values) < 900):
                 yield chunk
                 chunk = None
             if take:

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 from functools import cached_property, partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, false, func, literal, literal_column, or_, select, true
+from sqlalchemy import ColumnElement, and_, false, func, inspect, literal, literal_column, or_, select, true
 
 from monitor.periods import day_date
 from monitor.scoring.cleaning import StampsNeeded, clean_actuals, clean_forecasts
@@ -18,7 +18,7 @@ from monitor.source.session import Field, Request, Session
 from monitor.source.survey import Extent, Survey
 
 Condition = ColumnElement[bool]
-SMALL_TABLE = 100_000
+SMALL_TABLE, SAMPLE = 100_000, 1000
 
 
 class Table:
@@ -35,7 +35,7 @@ class Table:
 
     @cached_property
     def _glance(self) -> tuple[int, Any]:
-        some = self.session.select(self.relation.rows, [self.time.column]).limit(SMALL_TABLE + 1).subquery()
+        some = self.session.select(self.relation.rows, [self.time.column]).limit(SAMPLE).subquery()
         newest = self.session.readable(Field(func.max(some.c.c0), self.time.type_code))
         ((count, sample),) = self.session.records(select(func.count(), newest).select_from(some))
         if sample is None and count:
@@ -46,9 +46,9 @@ class Table:
     def is_empty(self) -> bool:
         return self._glance[0] == 0
 
-    @property
+    @cached_property
     def is_small(self) -> bool:
-        return self._glance[0] <= SMALL_TABLE
+        return self.count(true(), SMALL_TABLE + 1) <= SMALL_TABLE
 
     @cached_property
     def spelling(self) -> str | None:
@@ -92,14 +92,37 @@ class Table:
             None if last is None else calendar.last_day(last) + margin,
         )
 
-    def survey(self, condition: Condition) -> Survey:
-        rows = self.relation.rows.where(condition)
-        statement = self.session.select(rows, [self.session.readable(self.time), func.count()])
+    def survey(self, *conditions: Condition) -> Survey:
+        """No row may meet two conditions. Unlike an OR of ranges, each can be answered from an index alone."""
+        statement = self.session.select(self.relation.rows, [self.session.readable(self.time), func.count()])
+        parts = [statement.where(condition).group_by(self.time.column) for condition in conditions]
         survey, spelling = Survey(), self.spelling
-        for batch in self.session.batches(statement.group_by(self.time.column)):
+        for batch in (batch for part in parts for batch in self.session.batches(part)):
             values, counts = [record[0] for record in batch], [record[1] for record in batch]
             survey.add(values, counts, times.read_times(values, self.monitor, self.side), spelling)
         return survey
+
+    def count_unusable_times(self) -> int | None:
+        """By way of an index; None where only a survey of all rows can tell."""
+        if self.spelling not in (("aware",) if self.monitor.calendar.step else ("date", "naive", "aware")):
+            return None
+        ends = self._days(None, date(times.FIRST_YEAR, 1, 1)), self._days(date(times.LAST_YEAR, 12, 31), None)
+        return self.survey(self.time.column.is_(None), *ends).no_time
+
+    def is_indexed(self, field: Field) -> bool | None:
+        """None for a view or a query."""
+        relation = self.relation
+        if self.session.engine.dialect.name == "duckdb":  # it skips row groups by itself
+            return True
+        with self.session.errors():
+            inspector = inspect(self.session.connection)
+            if relation.table not in inspector.get_table_names(relation.schema):
+                return None
+            place = (str(relation.table), relation.schema)
+            keys = [index["column_names"] for index in inspector.get_indexes(*place)]
+            keys += [[*unique["column_names"]] for unique in inspector.get_unique_constraints(*place)]
+            keys.append([*inspector.get_pk_constraint(*place)["constrained_columns"]])
+        return any(key[:1] == [field.column.key] for key in keys)
 
     def read(
         self, extent: Extent, series: Names, models: Names, condition: Condition | None = None

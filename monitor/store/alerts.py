@@ -130,10 +130,15 @@ def reconcile(connection: Connection, stored: list[Alert], found: list[Alert], n
 def follow_stale(
     connection: Connection, monitor: str, present: list[Alert], today: str, news: News, now: float
 ) -> None:
-    """Stale alerts cannot be replayed, so they keep their first dates and words until their cause is gone."""
+    """Stale alerts cannot be replayed, so one stays, with the date on which it was raised, until its cause is gone."""
     stored = load(connection, [monitor], alerts.c.kind == "stale", alerts.c.resolved.is_(None))
     new = {alert.subject or alert.model: alert for alert in present}
-    kept = [old if new.pop(old.subject or old.model, None) else replace(old, resolved=today) for old in stored]
+    kept = [
+        replace(old, since=min(same.since, old.raised), message=same.message)
+        if (same := new.pop(old.subject or old.model, None))
+        else replace(old, resolved=today)
+        for old in stored
+    ]
     reconcile(connection, stored, [*kept, *new.values()], news, now)
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import itemgetter
 from typing import Any, TextIO
 
 from monitor.scoring.metrics import SIGN
@@ -40,13 +41,13 @@ def write_json(records: Iterable[Record], out: TextIO) -> None:
 
 
 def write_csv(records: Iterable[Record], keys: list[str], columns: list[str], out: TextIO) -> None:
-    writer = csv.DictWriter(out, keys + columns)
-    writer.writeheader()
+    writer, cells = csv.writer(out), itemgetter(*keys, *columns)
+    writer.writerow(keys + columns)
     for record in records:
         for key in keys:
             if isinstance(text := record[key], str) and text.lstrip(" ").startswith(FORMULA_STARTS):
                 record[key] = f"'{text}"
-        writer.writerow(record)
+        writer.writerow(cells(record))
 
 
 def table_lines(title: str, records: list[Record], keys: list[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.drift.replay import advance
+from monitor.drift.replay import Replayer
 from monitor.scoring import codec
 from monitor.scoring.ledger import Ledger, MemoryShelf
 from monitor.scoring.pairs import Pairs, score
@@ -58,6 +58,10 @@ def ledger_of(monitor, actual, forecast, margin=None, models=None, series=None, 
         if len(cells):
             shelf[kind, run] = codec.pack_cells(cells)
     return ledger
+
+
+def advance(monitor, ledger, saved, changed_from, through):
+    return Replayer(monitor, saved, through).finish(ledger, changed_from)
 
 
 def replay(actual, forecast, monitor=None, start=START, **more):

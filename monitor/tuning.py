@@ -1,0 +1,21 @@
+"""Settings of the whole process, for speed."""
+
+import ctypes
+import gc
+import os
+import sys
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    # We multiply no matrices, and starting a BLAS thread per core would slow every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Short turns at the interpreter's lock keep readers and scrapes going while another thread computes.
+    sys.setswitchinterval(0.0005)
+    # Imports and fetched rows make many objects, and hardly a cycle.
+    gc.set_threshold(100_000, 10, 10)
+    # glibc would return each freed array's pages to the kernel, and fault them in again for the next.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)

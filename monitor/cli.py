@@ -55,6 +55,13 @@ def build_parser() -> ArgumentParser:
         "--keep", type=Path, metavar="FOLDER", help="keep the data, settings and state in this new folder"
     )
 
+    init = command("init", "look at a database or at files, and write a configuration for them")
+    init.add_argument("source", metavar="URL|FILE", help="a SQLAlchemy URL, or a CSV or Parquet file of forecasts")
+    init.add_argument("actuals", nargs="?", metavar="FILE", help="a second file, with the actuals")
+    init.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="settle a setting: forecasts.time=date"
+    )
+
     check = command("check", "try the configuration, and say what will be scored and what will not")
     check.add_argument("--monitor", metavar="NAME", help="only this monitor")
 

@@ -19,8 +19,9 @@ class ConfigError(MonitorError):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The nearest known word, or else all of them."""
     names = list(known)
-    nearest = get_close_matches(word.lower(), names, n=1, cutoff=0.61)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {listing(names)}."
+    lowered = {name.lower(): name for name in names}
+    nearest = get_close_matches(word.lower(), lowered, n=1, cutoff=0.61)
+    return f"Did you mean {lowered[nearest[0]]!r}?" if nearest else f"Choose from: {listing(names)}."
 
 
 def listing(names: Iterable[object], most: int = 40) -> str:

@@ -38,6 +38,7 @@ OVERVIEW = [
                 "Open alerts": f"sum by (monitor, model) ({now('alerts_open', ALL, by='monitor, model, kind')})",
                 "MAE": now("mae", ALL, WINDOW),
                 "Against naive": now("skill", ALL, WINDOW),
+                "Value added": now("value_added", ALL, WINDOW),
                 "Bias": now("bias", ALL, WINDOW),
                 "Coverage": now("coverage", ALL, WINDOW, LEVEL),
             },
@@ -46,6 +47,7 @@ OVERVIEW = [
                 "State": STATE_STYLE,
                 "model": {"links": [MODEL_LINK]},
                 "Against naive": {"unit": SHARE},
+                "Value added": {"unit": SHARE},
                 "Coverage": {"unit": SHARE},
             },
         )

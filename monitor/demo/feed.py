@@ -59,6 +59,7 @@ class Feed:
             "frequency": "day",
             "unit": "attendances",
             "holidays": "GB-ENG",
+            "baseline": "average",
             "forecasts": forecasts
             | {"origin": "origin", "changed": "origin", "intervals": {80: ["lower_80", "upper_80"]}},
             "actuals": {"table": "attendances", "time": "date", "value": "attendances", "series": ["site"]},

@@ -87,11 +87,12 @@ class Account:
 
     def _models(self, models: list[int]) -> Table:
         rows: list[list[str | Link]] = []
+        rivals = {"skill": "Against naive"} | ({"value_added": "Value added"} if self.summary.monitor.baseline else {})
         for model in models:
             now, before = (metrics.get(model, {}) for metrics in (self.summary.recent, self.summary.before))
             figures = figure(now.get("mae")), figure(before.get("mae")), figure(now.get("bias"), signed=True)
-            rows.append([self.link("model", model), *figures, percent(now.get("skill"), signed=True)])
-        return Table(["Model", "MAE", "Before", "Bias", "Against naive"], rows)
+            rows.append([self.link("model", model), *figures, *(percent(now.get(own), signed=True) for own in rivals)])
+        return Table(["Model", "MAE", "Before", "Bias", *rivals.values()], rows)
 
     def _worst_blocks(self, trace: Trace) -> Iterator[Line]:
         calendar, holidays = self.summary.calendar, self.summary.monitor.holiday_names
@@ -122,5 +123,5 @@ class Account:
         return [
             Line(f"{counted(count, side.removesuffix('s'))} with {REASONS[reason].replace('`', '')}.")
             for side, reason, count in self.left_out
-            if count
+            if count and (side, reason) != ("actuals", "repeat")  # beside each forecast, an actual is there many times
         ]

@@ -46,6 +46,8 @@ def accuracy(summary: Summary, model: int) -> str:
         f"({share(now['wape'])})" if "wape" in now else "",
     )
     rivals = {"skill": monitor.naive_name}
+    if monitor.baseline not in (None, summary.models[model]):
+        rivals["value_added"] = str(monitor.baseline)
     beside = [_beside(now[name], rival) for name, rival in rivals.items() if name in now]
     before, blocks = summary.before.get(model), summary.last - summary.first + 1
     earlier = "week" if (blocks, calendar.block_name) == (7, "day") else counted(blocks, calendar.block_name)

@@ -6,9 +6,10 @@ import numpy as np
 
 from monitor import limits
 from monitor.periods import DAY, MISSING, Bools, Ints
-from monitor.scoring.cells import NO_HORIZON, level_label
+from monitor.scoring.cells import NO_HORIZON
 from monitor.scoring.groups import Groups, joint_key, renumber
 from monitor.scoring.pairs import good_interval
+from monitor.scoring.quantiles import UNUSED, Quantiles, pivot
 from monitor.scoring.rows import Rows
 from monitor.settings.monitor import Monitor
 
@@ -17,7 +18,7 @@ class StampsNeeded(Exception):
     """Rows of one key differ, so they must be read again with their `changed` column, which is otherwise skipped."""
 
 
-def clean_forecasts(rows: Rows, monitor: Monitor) -> dict[str, dict[int, int]]:
+def clean_forecasts(rows: Rows, monitor: Monitor, quantiles: Quantiles | None) -> dict[str, dict[int, int]]:
     """Cleans in place, and gives further fields for the blocks' marks."""
     rows.count("rows", slice(None))
     rows.leave_out("no_origin", rows["origin"] == MISSING)
@@ -30,11 +31,16 @@ def clean_forecasts(rows: Rows, monitor: Monitor) -> dict[str, dict[int, int]]:
     if len(rows) and np.ptp(rows["horizon"]) >= limits.HORIZONS:
         fix = "Check `origin` or `horizon`, or set `horizons.max`."
         limits.enforce(len(renumber(rows["horizon"])[0]), limits.HORIZONS, "horizons", fix)
-    if _repeats(rows["period"], rows["model"], rows["horizon"], rows["series"]):
-        _drop_repeats(rows, ("period", "model", "origin", "series"), bool(monitor.forecasts.changed))
+    key = ("period", "model", "series", *["slot"] * bool(quantiles))
+    if quantiles:
+        rows.leave_out("no_level", rows["slot"] == UNUSED)
+    if _repeats(rows["horizon"], *(rows[role] for role in key)):
+        _drop_repeats(rows, (*key, "origin"), bool(monitor.forecasts.changed))
+    if quantiles:
+        pivot(rows, quantiles.levels)
     good = np.ones(len(rows), dtype=bool)
-    for level in monitor.forecasts.intervals:
-        good &= good_interval(rows[f"lower_{level_label(level)}"], rows[f"upper_{level_label(level)}"])
+    for bounds in rows.intervals.values():
+        good &= good_interval(*bounds)
     rows.count("bad_interval", ~good)
     rows.count("usable", slice(None))
     backwards = (rows["horizon"] < 0) & (rows["horizon"] != NO_HORIZON)

@@ -4,7 +4,6 @@ import numpy as np
 
 from monitor.periods import Ints
 from monitor.scoring.actuals import Actuals
-from monitor.scoring.cells import level_label
 from monitor.scoring.pairs import Pairs
 from monitor.scoring.rows import Rows
 from monitor.settings.monitor import Monitor
@@ -31,8 +30,5 @@ def match(rows: Rows, actuals: Actuals, monitor: Monitor) -> Pairs:
         actual=rows["actual"],
         scale=actuals.scales(period - unseen, series),
         naive=actuals.values(period - season * seasons_back, series),
-        intervals={
-            level: (rows[f"lower_{level_label(level)}"], rows[f"upper_{level_label(level)}"])
-            for level in sorted(source.intervals)
-        },
+        intervals=rows.intervals,
     )

@@ -73,6 +73,12 @@ METRICS = (
         "Share of the seasonal naive forecast's absolute error that the model saves. Negative is worse than naive.",
     ),
     Metric(
+        "value_added",
+        lambda s: 1 - s["error_beside_baseline"] / s["baseline_error"],
+        "Share of the baseline model's absolute error that the model saves, on the pairs that they share.",
+        needs="baseline",
+    ),
+    Metric(
         "cost",
         lambda s: s["cost"] / s["pairs"],
         "Mean of cost.too_low times the shortfall plus cost.too_high times the excess.",

@@ -68,6 +68,9 @@ class Names(dict[tuple[object, ...], int]):
                 self.names.append(name)
             return self._numbers[name]
 
+    def find(self, name: str | None) -> int | None:
+        return self._numbers.get(name) if name else None
+
     def hashes(self, numbers: Ints) -> NDArray[np.uint64]:
         """Unlike its number, a name's hash is the same in every process."""
         with self._lock:

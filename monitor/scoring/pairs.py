@@ -31,11 +31,13 @@ def good_interval(lower: Floats, upper: Floats) -> Bools:
     return lower <= upper
 
 
-def score(pairs: Pairs) -> dict[Kind, Cells]:
-    """Each kind of table, sorted by block."""
+def score(pairs: Pairs, baseline: int | None = None) -> dict[Kind, Cells]:
+    """Each kind of table, sorted by block. `baseline` is a model's number."""
     levels = tuple(pairs.intervals)
     with np.errstate(all="ignore"):
         terms = _terms(pairs)
+        if baseline is not None:
+            terms |= _beside_baseline(pairs, pairs.model == baseline, terms["abs_error"])
         tables = _by_series_and_hour(pairs, terms)
         keys = {"block": pairs.block, "model": pairs.model}
         tables["horizon"] = merge(levels, terms | _series_range(pairs.series), keys | {"item": pairs.horizon})
@@ -81,6 +83,14 @@ def _shared(pairs: Pairs, by_model: Cells) -> Bools | None:
     present = np.bincount(targets.index[once_per_model], minlength=targets.count)
     complete = present == models[np.searchsorted(blocks, pairs.block[targets.member])]
     return None if complete.all() else complete[targets.index]
+
+
+def _beside_baseline(pairs: Pairs, is_baseline: Bools, abs_error: Floats) -> dict[str, Floats]:
+    """Where the baseline forecast the same series and period as far ahead: from several origins, their mean."""
+    targets = Groups(pairs.period, pairs.horizon, pairs.series)
+    theirs = (targets.sum(abs_error * is_baseline) / targets.sum(is_baseline.astype(np.float64)))[targets.index]
+    shared = theirs >= 0
+    return {"error_beside_baseline": _only(shared, abs_error), "baseline_error": _only(shared, theirs)}
 
 
 def _terms(pairs: Pairs) -> dict[str, Floats]:

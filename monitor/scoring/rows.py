@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.periods import Bools, Ints
+from monitor.periods import Bools, Floats, Ints
 from monitor.scoring.groups import renumber
 from monitor.scoring.names import Names
 
@@ -18,6 +18,7 @@ REASONS = {
     "no_origin": "no usable origin or horizon",
     "bad_value": "a value that is empty, infinite or not a number",
     "horizon": "a horizon outside `horizons`",
+    "no_level": "a quantile level that is unreadable, has no partner, or whose forecast has no median",
     "repeat": "a repeat of another row, or an older version of it",
     "conflict": "differing values for one key, and no `changed` to choose by",
     "bad_interval": "a missing or crossed bound (scored, but not as an interval)",
@@ -34,6 +35,7 @@ class Mark(NamedTuple):
     no_origin: int = 0
     bad_value: int = 0
     horizon: int = 0
+    no_level: int = 0
     repeat: int = 0
     conflict: int = 0
     bad_interval: int = 0
@@ -70,7 +72,13 @@ class Rows:
 
     @property
     def value_roles(self) -> list[str]:
-        return [role for role in self.columns if role.startswith(("value", "lower_", "upper_"))]
+        return sorted(role for role in self.columns if role.startswith(("value", "lower_", "upper_")))
+
+    @property
+    def intervals(self) -> dict[float, tuple[Floats, Floats]]:
+        """Lower and upper bounds by ascending level."""
+        labels = sorted((role.removeprefix("lower_") for role in self.columns if role.startswith("lower_")), key=float)
+        return {float(label): (self[f"lower_{label}"], self[f"upper_{label}"]) for label in labels}
 
     def keep(self, which: Bools | Ints) -> None:
         if which.dtype != bool or not which.all():

@@ -4,7 +4,7 @@ from math import gcd
 
 import numpy as np
 
-from monitor.errors import ConfigError
+from monitor.errors import ConfigError, suggestion
 from monitor.periods import STEP_SECONDS
 from monitor.scoring.rows import Mark
 from monitor.settings.monitor import Monitor
@@ -38,6 +38,18 @@ def check_forecasts(monitor: Monitor, marks: dict[int, Mark]) -> None:
             "Most forecasts collide: several differing rows have the same model, series, origin and period. "
             "Name the column that tells them apart: `forecasts.origin`, `model`, `series` or `changed`."
         )
+
+
+def check_levels(monitor: Monitor, levels: tuple[float, ...]) -> None:
+    try:
+        monitor.check_metrics(levels)
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+
+
+def check_baseline(baseline: str, models: list[str]) -> None:
+    if baseline not in models:
+        raise ConfigError(f"baseline: there is no model {baseline!r}. {suggestion(baseline, models)}")
 
 
 def _mostly(marks: dict[int, Mark], field: str) -> bool:

@@ -11,6 +11,7 @@ from monitor.errors import ConfigError, MonitorError
 from monitor.scoring.actuals import Actuals
 from monitor.scoring.ledger import Shelf
 from monitor.scoring.names import Names
+from monitor.scoring.quantiles import Quantiles
 from monitor.service.work import Context, Outcome, Task, process
 from monitor.settings.monitor import Monitor
 from monitor.source.connect import open_session
@@ -48,18 +49,18 @@ class Job:
     monitor: Monitor
     label: str
     spelling: str | None
+    quantiles: Quantiles | None
     task: Task
     context: Context
 
 
 def run(job: Job) -> tuple[Outcome, list[str]] | MonitorError | OutOfReach:
     """On a worker. With the outcome come the names that its numbers stand for."""
-    monitor = job.monitor
-    url = monitor.actuals.url if job.label == "actuals" and monitor.actuals.url else monitor.url
+    monitor, side = job.monitor, getattr(job.monitor, job.label)
     try:
-        with closing(open_session(url, monitor.query_timeout.total_seconds())) as session:
-            table = Table(session, monitor, getattr(monitor, job.label))
-            table.spelling = job.spelling
+        with closing(open_session(monitor.url_of(side), monitor.query_timeout.total_seconds())) as session:
+            table = Table(session, monitor, side)
+            table.spelling, table.quantiles = job.spelling, job.quantiles
             return process(table, job.task, job.context), _numbered(job.label, job.context).names
     except (MonitorError, OutOfReach) as error:
         return error
@@ -73,7 +74,7 @@ def on_cluster(address: str, table: Table, tasks: Iterable[Task], context: Conte
     def submit(task: Task) -> Any:
         own = Context(Names("series", context.series.names), Names("models", context.models.names))
         own.actuals = context.actuals and _excerpt(context.actuals, task, reach)
-        job = Job(table.monitor, table.label, table.spelling, task, own)
+        job = Job(table.monitor, table.label, table.spelling, table.quantiles, task, own)
         return client.submit(run, job, key=f"forecast-monitor-{table.label}-{uuid4().hex}")
 
     def take() -> Outcome:

@@ -16,6 +16,7 @@ from monitor.scoring import codec, sanity
 from monitor.scoring.actuals import Actuals
 from monitor.scoring.ledger import KINDS, SPANS
 from monitor.scoring.names import Names
+from monitor.scoring.quantiles import LevelsChanged
 from monitor.service.cluster import on_cluster
 from monitor.service.work import MISSES, Context, Miss, Outcome, Task, in_threads, process
 from monitor.settings.monitor import Monitor
@@ -44,6 +45,7 @@ class Refresh:
     on_stage: Callable[[set[int], int], None] = lambda *_: None  # given `rescored`, and the last block that is final
     scheduler: str | None = None
     rows_read: int = 0
+    _lost_rows: bool = False
     rescored: set[int] = field(default_factory=set)  # the blocks whose sums changed or went
     examples: dict[tuple[str, str], str] = field(default_factory=dict)  # by side and reason
     misses: list[Miss] = field(default_factory=list)  # the largest
@@ -59,6 +61,11 @@ class Refresh:
         state, progress = self.state, self.state.progress
         self.context = Context(Names("series", state.names["series"]), Names("models", state.names["models"]))
         self._scored = state.ledger.blocks.tolist()
+        is_first = not state.marks["forecasts"]
+        if self.monitor.forecasts.quantile:
+            forecasts.quantiles = progress.quantiles = progress.quantiles or forecasts.find_quantiles()
+            progress.levels = progress.quantiles.levels
+            sanity.check_levels(self.monitor, progress.levels)
         rescore = self._read_actuals(actuals)
 
         changes = self._changes(forecasts)
@@ -71,6 +78,11 @@ class Refresh:
         changed = self._read(forecasts, changes, rescore)
         if changed:
             sanity.check_forecasts(self.monitor, state.marks["forecasts"])
+        if is_first and self.monitor.baseline:
+            sanity.check_baseline(self.monitor.baseline, self.context.models.names)
+        # A new level shows in the rows that are read. One can only have gone with rows that were read before.
+        if progress.quantiles and self._lost_rows and forecasts.find_quantiles() != progress.quantiles:
+            raise LevelsChanged
         self._roll_up(changed)
 
     def _roll_up(self, changed: set[int]) -> None:
@@ -162,7 +174,10 @@ class Refresh:
 
         def replace(block: int, outcome: Outcome) -> None:
             old = marks.pop(block, None)
-            if mark := outcome.marks.get(block):
+            mark = outcome.marks.get(block)
+            if old and table.quantiles and (not mark or (mark.rows <= old.rows and not mark.same_rows(old))):
+                self._lost_rows = True
+            if mark:
                 marks[block] = mark._replace(arrived=old.arrived if old and old.usable else int(self.now.timestamp()))
             for kind in kinds:
                 if (data := outcome.blobs.get((kind, block))) or old:
@@ -173,7 +188,7 @@ class Refresh:
         seen = np.zeros(limits.SERIES, dtype=bool)
         staged, staged_block = 0, tasks[0].extent.blocks[0] if tasks else 0
         done, total = 0, sum(task.extent.rows for task in tasks)
-        if self.scheduler and tasks:
+        if self.scheduler and tasks and not table.side.file:
             outcomes = on_cluster(self.scheduler, table, tasks, self.context)
         else:
             outcomes = in_threads(partial(process, table, context=self.context), tasks)

@@ -8,6 +8,7 @@ from hashlib import sha256
 
 from monitor.drift.kinds.stale import stale_actuals
 from monitor.errors import MonitorError
+from monitor.scoring.quantiles import LevelsChanged
 from monitor.service.diagnosis import no_pairs, unknown_names
 from monitor.service.refresh import OnProgress, Refresh
 from monitor.service.watch import Watch
@@ -58,11 +59,14 @@ def tick(
         with draft.commit() as connection:
             state.save(connection)
             news = watch.store(connection, stale, now)
-    except BaseException:
+    except BaseException as error:
         with suppress(MonitorError):
             draft.discard_uncommitted()
+        if isinstance(error, LevelsChanged) and not full:
+            log.info("%s: the quantile levels changed, so all history is read again", name)
+            return tick(settings, name, store, now, full=True, on_progress=on_progress)
         raise
-    _log(name, refresh, news, time.monotonic() - started)
+    return _log(name, refresh, news, time.monotonic() - started)
 
 
 def next_state(store: Store, name: str, monitor: Monitor, *, full: bool) -> tuple[State, Draft]:

@@ -76,12 +76,12 @@ def process(table: Table, task: Task, context: Context) -> Outcome:
             outcome.blobs["actuals", block] = codec.pack(part)
     elif context.actuals is not None:
         for some in rows.split(SCORED_ROWS):
-            _score(some, context.actuals, table.monitor, outcome)
+            _score(some, context.actuals, table.monitor, context.models.find(table.monitor.baseline), outcome)
     return outcome
 
 
-def _score(rows: Rows, actuals: Actuals, monitor: Monitor, outcome: Outcome) -> None:
-    tables = score(match(rows, actuals, monitor))
+def _score(rows: Rows, actuals: Actuals, monitor: Monitor, baseline: int | None, outcome: Outcome) -> None:
+    tables = score(match(rows, actuals, monitor), baseline)
     if rows.quote and len(sizes := np.abs(rows["value"] - rows["actual"])):
         largest = np.argpartition(-sizes, min(MISSES, len(sizes) - 1))[:MISSES]
         outcome.misses += [Miss(sizes[i], rows["actual"][i], rows.quote(rows["row"][i])) for i in largest]

@@ -1,9 +1,11 @@
 """The whole configuration, from YAML, secret files and the environment."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import yaml
 from pydantic import Field, SecretStr, StringConstraints, ValidationError, field_validator, model_validator
@@ -17,10 +19,11 @@ from pydantic_settings import (
 
 from monitor.errors import ConfigError, suggestion
 from monitor.settings.delivery import Digest, Notify
-from monitor.settings.fields import Interval, refuse_unknown_keys
+from monitor.settings.fields import Interval, Section, refuse_unknown_keys
 from monitor.settings.monitor import Monitor
 
 PREFIX = "FORECAST_MONITOR_"
+S = TypeVar("S", bound=Section)
 MonitorName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
 
 
@@ -118,7 +121,9 @@ def load(path: Path) -> Settings:
         with path.open("rb") as file:
             content = yaml.safe_load(file) or {}
     except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. Name the configuration with --config.") from None
+        raise ConfigError(
+            f"Cannot read {path}: {error.strerror}. Name the configuration with --config, or write one with `init`."
+        ) from None
     except (yaml.YAMLError, ValueError) as error:
         # Read from a file, PyYAML names the line but does not quote it, so a password there stays private.
         raise ConfigError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
@@ -128,8 +133,19 @@ def load(path: Path) -> Settings:
 
 
 def validate(content: dict[Any, Any], origin: str) -> Settings:
-    try:
+    with _explained(origin):
         return Settings(**{str(key): value for key, value in content.items()})
+
+
+def validated(section: type[S], content: dict[str, Any]) -> S:
+    with _explained(""):
+        return section.model_validate(content)
+
+
+@contextmanager
+def _explained(origin: str) -> Iterator[None]:
+    try:
+        yield
     except SettingsError as error:
         raise ConfigError(f"{error}. Check the {PREFIX} variables.") from None
     except ValidationError as error:

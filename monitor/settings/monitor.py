@@ -1,12 +1,15 @@
 """One monitor: where its forecasts and actuals are, and how they are scored."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
+from monitor import limits
 from monitor.errors import suggestion
 from monitor.periods import Calendar
 from monitor.scoring.metrics import Measures
@@ -14,15 +17,20 @@ from monitor.settings.alerts import Alerts, Incident
 from monitor.settings.fields import Duration, Listed, Lowered, Section, Timezone, Weekday
 
 DEFAULT_WINDOWS = {"day": (7, 28), "week": (4, 13), "month": (3, 12)}
+NO_DATABASE = "duckdb:///:memory:"
 Ranking = Literal["mae", "mse", "rmse", "mape", "smape", "wape", "mase", "cost", "wis"]
 Level = Annotated[float, Field(gt=0, lt=100)]
 
 
 class Side(Section):
     table: str | None = None
-    """A table or view, which may be `schema.table`. Give this or `query`."""
+    """A table or view, which may be `schema.table`. Give this, `query` or `file`."""
     query: str | None = None
     """A SELECT to read in place of a table."""
+    file: Path | None = None
+    """A CSV or Parquet file to read in place of a table."""
+    encoding: Annotated[Literal["utf-8", "utf-16", "latin-1"], Lowered] = "utf-8"
+    """That of a CSV file: `utf-8`, `utf-16` or `latin-1`."""
     where: str | None = None
     """A SQL condition that rows must meet."""
     time: str
@@ -38,8 +46,8 @@ class Side(Section):
 
     @model_validator(mode="after")
     def _one_relation(self) -> Self:
-        if bool(self.table) == bool(self.query):
-            raise ValueError("give either `table` or `query`.")
+        if sum(map(bool, (self.table, self.query, self.file))) != 1:
+            raise ValueError("give either `table` or `query`, or else `file`.")
         return self
 
 
@@ -54,13 +62,17 @@ class Forecasts(Side):
     """A column that counts periods ahead, for tables with no origin."""
     data_lag: int = Field(0, ge=0, le=100_000)
     """Periods from the last actual that the model had seen to the origin."""
-    intervals: dict[Level, tuple[str, str]] = Field({}, max_length=50)
+    intervals: dict[Level, tuple[str, str]] = Field({}, max_length=limits.INTERVALS)
     """Lower and upper column by level: `{80: [lower_80, upper_80]}`. `{model}` stands for a model's name."""
+    quantile: str | None = None
+    """A column of levels, with one row each: the median is the forecast, and pairs of levels are intervals."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if isinstance(self.value, dict) and (self.model or not self.value):
             raise ValueError("with a column per model, name at least one in `value` and leave out `model`.")
+        if self.quantile and self.intervals:
+            raise ValueError("with `quantile` the intervals come from its levels. Leave out `intervals`.")
         if small := [level for level in self.intervals if level < 1]:
             raise ValueError(f"interval levels are percentages: write {small[0] * 100:g}, not {small[0]:g}.")
         return self
@@ -94,8 +106,8 @@ class Cost(Section):
 
 
 class Monitor(Section):
-    url: SecretStr
-    """The database, as a SQLAlchemy URL. It is only read."""
+    url: SecretStr | None = None
+    """The database, as a SQLAlchemy URL. It is only read. Required, unless both sides are files."""
     frequency: Annotated[Literal["15min", "30min", "hour", "day", "week", "month"], Lowered]
     """`15min`, `30min`, `hour`, `day`, `week` or `month`."""
     timezone: Timezone = "UTC"
@@ -114,6 +126,8 @@ class Monitor(Section):
     holidays: str | None = None
     """A country, or a part of one, whose holidays the digest names: `US`, `GB-ENG`, `DE-BY`."""
     cost: Cost | None = None
+    baseline: str | None = None
+    """A model that every other is compared with, as `value_added`, on the pairs that they share."""
     rank_by: Annotated[Ranking | None, Lowered] = None
     """The measure by which the digest says which model leads; by default `cost` where that is set, else `mae`."""
     query_timeout: Duration = Field("10m", validate_default=True)
@@ -167,8 +181,12 @@ class Monitor(Section):
     def levels(self) -> tuple[float, ...]:
         return tuple(sorted(self.forecasts.intervals))
 
+    def url_of(self, side: Side) -> SecretStr:
+        own = self.actuals.url if side is self.actuals else None
+        return (not side.file and (own or self.url)) or SecretStr(NO_DATABASE)
+
     def measures(self, levels: tuple[float, ...]) -> Measures:
-        return Measures(levels, (self.cost.too_low, self.cost.too_high) if self.cost else None)
+        return Measures(levels, (self.cost.too_low, self.cost.too_high) if self.cost else None, self.baseline)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -176,12 +194,19 @@ class Monitor(Section):
             raise ValueError("`forecasts.series` and `actuals.series` must name the same number of columns.")
         if None not in (low := self.horizons.min, high := self.horizons.max) and (low or 0) > (high or 0):
             raise ValueError("`horizons.min` is above `horizons.max`.")
-        known = ["cusum", *(column.name for column in self.measures(self.levels).columns())]
+        if not self.url and not (self.forecasts.file and (self.actuals.file or self.actuals.url)):
+            raise ValueError("`url` is required.")
+        # Which levels a column of quantiles has is only known once it is read.
+        named = (float(level) for name in self.alerts.limits for level in re.findall(r"_(\d+\.?\d*)$", name))
+        self.check_metrics((80, *named) if self.forecasts.quantile else self.levels)
+        _ = self.holiday_names
+        return self
+
+    def check_metrics(self, levels: tuple[float, ...]) -> None:
+        known = ["cusum", *(column.name for column in self.measures(levels).columns())]
         if self.ranking not in known:
             raise ValueError(f"`rank_by: {self.rank_by}` needs `cost` or intervals to be set.")
-        _ = self.holiday_names
         for name, limit in self.alerts.limits.items():
             if name not in known:
                 raise ValueError(f"alerts.limits: this monitor has no metric {name!r}. {suggestion(name, known)}")
             limit.blocks(self.calendar, self.window_blocks[-1])
-        return self

@@ -44,7 +44,8 @@ class Changes:
 
     def __init__(self, table: Table, reading: Reading, marks: dict[int, Mark], now: datetime) -> None:
         self.table, self.reading, self.marks, self.now = table, reading, marks, now
-        self.everything = not marks or table.is_small
+        self.everything = not marks or table.is_small or table.relation.signature != reading.signature
+        reading.signature = table.relation.signature
         self.spans: list[Span] = []
         self._stamped: set[int] = set()
         self._survey_all = self.everything or reading.odd_times or table.spelling is None

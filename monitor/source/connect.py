@@ -43,7 +43,7 @@ def open_session(secret: SecretStr, timeout: float) -> Session:
 def open_tables(monitor: Monitor) -> Iterator[tuple[Table, Table]]:
     """The forecasts and the actuals, in one snapshot if they share a database."""
     with ExitStack() as stack:
-        urls = (monitor.url, monitor.actuals.url or monitor.url)
+        urls = [monitor.url_of(side) for side in (monitor.forecasts, monitor.actuals)]
         timeout = monitor.query_timeout.total_seconds()
         sessions = {url: stack.enter_context(closing(open_session(url, timeout))) for url in dict.fromkeys(urls)}
         yield Table(sessions[urls[0]], monitor, monitor.forecasts), Table(sessions[urls[1]], monitor, monitor.actuals)

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Timer
 from typing import Any
@@ -16,6 +16,8 @@ from monitor.scoring.names import Names
 from monitor.source.postgres import finite_time
 from monitor.source.session import Coded, Fetched, Field, Request, Session, number_series
 from monitor.urls import open_engine
+
+IN_MEMORY = (None, "", ":memory:")
 
 
 def existing_file(url: URL) -> Path:
@@ -73,11 +75,12 @@ class SQLite(Embedded):
 class DuckDB(Embedded):
     @classmethod
     def engine_for(cls, url: URL, timeout: float) -> Engine:
-        options = {"read_only": True, "config": {"autoinstall_known_extensions": False}}
+        options = {"read_only": url.database not in IN_MEMORY, "config": {"autoinstall_known_extensions": False}}
         return open_engine(url, poolclass=NullPool, connect_args=options)
 
     def connect(self) -> Any:
-        existing_file(self.url)
+        if self.url.database not in IN_MEMORY:
+            existing_file(self.url)
         return super().connect()
 
     def begin(self) -> None:
@@ -109,6 +112,9 @@ class DuckDB(Embedded):
         def numbers(column: Any) -> Any:
             if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
                 return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            if pa.types.is_string(column.type) and request.decimal != ",":
+                with suppress(pa.ArrowInvalid):  # then the slow way finds out what each text means
+                    return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
             return column.to_pylist()
 
         labels = {role: coded(next(columns)) for role in request.coded}

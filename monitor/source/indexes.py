@@ -5,6 +5,8 @@ from monitor.source.table import Table
 
 def index_advice(table: Table) -> list[str]:
     session, relation = table.session, table.relation
+    if table.side.file:
+        return []
     indexed = {str(field.column.key): table.is_indexed(field) for field in (table.time, table.changed) if field}
     if table.spelling is None and not table.is_small:
         return [f"Each tick counts all {table.label}, as {table.side.time} does not sort by date. A DATE column would."]

@@ -8,6 +8,7 @@ from sqlalchemy import FromClause, Select, column, false, inspect, literal_colum
 
 from monitor.errors import ConfigError, listing
 from monitor.settings.monitor import Side
+from monitor.source.files import open_file, signature
 from monitor.source.session import Field, QueryError, Session
 
 
@@ -29,11 +30,15 @@ class Relation:
         self.session, self.label = session, label
         self.schema: str | None = None
         self.table: str | None = None
+        self.signature: str | None = None  # of a file
         if side.query:
             query = side.query.strip().rstrip(";")
             query = query.replace("%", "%%") if session.doubles_percent else query
             self.rows = _all_of(table(quoted_name(f"({query}\n)", quote=False)).alias("source"))
             self.types = self._described("query")
+        elif side.file:
+            self.signature = signature(side.file)
+            self._use(None, open_file(session, side.file, side.encoding))
         else:
             self._open_table(str(side.table))
         if side.where:

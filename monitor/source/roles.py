@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import Integer, cast, null
 
 from monitor.periods import MISSING
 from monitor.scoring.cells import NO_HORIZON, level_label
@@ -12,12 +13,13 @@ from monitor.scoring.names import ONLY_MODEL, Names
 from monitor.scoring.rows import Rows
 from monitor.settings.monitor import Actuals, Forecasts, Monitor, Side
 from monitor.source.numbers import read_numbers
-from monitor.source.relation import Relation
-from monitor.source.session import Fetched, Request
+from monitor.source.relation import Relation, find_name
+from monitor.source.session import Fetched, Field, Request
 from monitor.source.times import read_times, stamp_order
 
 LONGEST_HORIZON = 10**7
 QUOTED_NUMBERS = 12
+Columns = dict[str, NDArray[Any]]
 
 
 def columns_wanted(relation: Relation, side: Side) -> Request:
@@ -28,21 +30,23 @@ def columns_wanted(relation: Relation, side: Side) -> Request:
         numbers["value:"] = relation.field(side.value, "value")
     elif isinstance(side, Forecasts):
         named = {"model": side.model, "origin": side.origin, "horizon": None if side.origin else side.horizon}
+        named["quantile"] = side.quantile
         coded |= {role: relation.field(name, role) for role, name in named.items() if name}
         for model, value in _value_columns(side).items():
             numbers[f"value:{model}"] = relation.field(value, "value")
             for level, bounds in sorted(side.intervals.items()):
                 for end, name in zip(("lower", "upper"), bounds, strict=True):
-                    column = name.replace("{model}", model)
-                    numbers[f"{end}_{level_label(level)}:{model}"] = relation.field(column, "intervals")
-    return Request(relation.rows, coded, numbers, [relation.field(name, "series") for name in side.series])
+                    numbers[f"{end}_{level_label(level)}:{model}"] = _bound(relation, name, model, side)
+    return Request(
+        relation.rows, coded, numbers, [relation.field(name, "series") for name in side.series], side.decimal
+    )
 
 
-def to_rows(fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, models: Names, numbered: bool) -> Rows:
-    """The fetched rows that lie in `blocks`."""
+def to_rows(fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, models: Names, more: Columns) -> Rows:
+    """The fetched rows that lie in `blocks`, with `more` columns."""
     values, codes = fetched.coded["time"]
     times = read_times(values, monitor, side)
-    columns: dict[str, NDArray[Any]] = {"series": fetched.series, "period": times.period[codes]}
+    columns = more | {"series": fetched.series, "period": times.period[codes]}
     columns["block"] = times.block[codes] if monitor.calendar.step else columns["period"]
     columns["instant"] = times.instant[codes]
     columns["local"] = times.local[codes] if monitor.calendar.step else columns["instant"]
@@ -53,8 +57,6 @@ def to_rows(fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, m
     columns |= {role: read_numbers(column, side.decimal) for role, column in fetched.numbers.items()}
     if names := fetched.coded.get("model"):
         columns["model"] = np.array([models[name,] for name in names.values], dtype=np.int64)[names.codes]
-    if numbered:
-        columns["row"] = np.arange(len(codes))
 
     rows = Rows(columns)
     if not (wanted := times.usable & np.isin(times.block, blocks)).all():
@@ -76,6 +78,14 @@ def _cell(value: object) -> str:
     if value is None or value != value:
         return "NULL"
     return repr(value) if isinstance(value, str) else f"{value:,.15g}" if isinstance(value, int | float) else str(value)
+
+
+def _bound(relation: Relation, pattern: str, model: str, side: Forecasts) -> Field:
+    """Some models may lack an interval that others have."""
+    columns = {own: find_name(pattern.replace("{model}", own), relation.types) for own in _value_columns(side)}
+    if any(columns.values()) and not columns[model]:
+        return Field(cast(null(), Integer).label(f"no {pattern}"), None)
+    return relation.field(pattern.replace("{model}", model), "intervals")
 
 
 def _value_columns(side: Forecasts) -> dict[str, str]:

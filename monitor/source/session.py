@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sqlalchemy import URL, ColumnElement, Connection, Engine, NullPool, Select
+from sqlalchemy import URL, ClauseElement, ColumnElement, Connection, Engine, NullPool, Select
 from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.errors import MonitorError
@@ -61,6 +62,7 @@ class Request:
     coded: dict[str, Field]
     numbers: dict[str, Field]
     keys: list[Field]
+    decimal: str | None
 
     @property
     def fields(self) -> list[Field]:
@@ -89,6 +91,7 @@ class Session:
     def __init__(self, engine: Engine, url: URL, timeout: float) -> None:
         self.engine, self.url, self.timeout = engine, url, timeout
         self.lock = RLock()
+        self.files: dict[Path, str] = {}  # the tables that files have been read into
         self.connection = self.connect()
         try:
             self.begin()
@@ -144,7 +147,7 @@ class Session:
     def doubles_percent(self) -> bool:
         return self.engine.dialect.paramstyle in ("format", "pyformat")
 
-    def sql(self, statement: Query) -> str:
+    def sql(self, statement: ClauseElement) -> str:
         """The dialect quotes names and values. Without parameters, a `%` or `:` in the user's SQL means nothing."""
         text = str(statement.compile(dialect=self.engine.dialect, compile_kwargs={"literal_binds": True}))
         return text.replace("%%", "%") if self.doubles_percent else text

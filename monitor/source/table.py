@@ -1,20 +1,24 @@
 """The queries on one side of a monitor: its forecasts, or its actuals."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from sqlalchemy import ColumnElement, and_, false, func, inspect, literal, literal_column, or_, select, true
 
 from monitor.periods import day_date
 from monitor.scoring.cleaning import StampsNeeded, clean_actuals, clean_forecasts
 from monitor.scoring.names import Names
+from monitor.scoring.quantiles import Quantiles
 from monitor.scoring.rows import Mark, Rows
 from monitor.settings.monitor import Forecasts, Monitor, Side
 from monitor.source import times
+from monitor.source.numbers import read_numbers
 from monitor.source.relation import Relation
-from monitor.source.roles import columns_wanted, quote_row, to_rows
-from monitor.source.session import Field, Request, Session
+from monitor.source.roles import Columns, columns_wanted, quote_row, to_rows
+from monitor.source.session import Field, Session
 from monitor.source.survey import Extent, Survey
 
 Condition = ColumnElement[bool]
@@ -31,6 +35,7 @@ class Table:
         self._request = columns_wanted(relation, side)
         self._with_stamps = False
         self.quotes_rows = False
+        self.quantiles: Quantiles | None = None
         self.forecasts_per_row = sum(role.startswith("value:") for role in self._request.numbers)
 
     @cached_property
@@ -61,6 +66,11 @@ class Table:
     def greatest(self, field: Field, condition: Condition) -> Any:
         greatest = self.session.readable(Field(func.max(field.column), field.type_code))
         return self.session.records(self.session.select(self.relation.rows.where(condition), [greatest]))[0][0]
+
+    def find_quantiles(self) -> Quantiles:
+        field = self.session.readable(self._request.coded["quantile"])
+        records = self.session.records(self.session.select(self.relation.rows, [field]).distinct().limit(SAMPLE))
+        return Quantiles.of(read_numbers([record[0] for record in records], self.side.decimal))
 
     def first_stamps(self, first_block: int) -> dict[int, float]:
         """By block, when its first row was written, if `changed` is a time."""
@@ -134,12 +144,19 @@ class Table:
         wanted = self._request
         stamps = {"changed": self.changed} if self.changed and self._with_stamps else {}
         selected = self.relation.rows.where(within, true() if condition is None else condition)
-        fetched = self.session.fetch(Request(selected, wanted.coded | stamps, wanted.numbers, wanted.keys), series)
-        rows = to_rows(fetched, extent.blocks, self.monitor, self.side, models, self.quotes_rows)
+        fetched = self.session.fetch(replace(wanted, rows=selected, coded=wanted.coded | stamps), series)
+        extra: Columns = {"row": np.arange(len(fetched.series))} if self.quotes_rows else {}
+        if self.quantiles:
+            levels, codes = fetched.coded["quantile"]
+            extra["slot"] = self.quantiles.slots(read_numbers(levels, self.side.decimal))[codes]
+        rows = to_rows(fetched, extent.blocks, self.monitor, self.side, models, extra)
         if self.quotes_rows:
             rows.quote = partial(quote_row, wanted, fetched, series)
         try:
-            more = (clean_forecasts if self.label == "forecasts" else clean_actuals)(rows, self.monitor)
+            if self.label == "actuals":
+                more = clean_actuals(rows, self.monitor)
+            else:
+                more = clean_forecasts(rows, self.monitor, self.quantiles)
         except StampsNeeded:
             self._with_stamps = True
             return self.read(extent, series, models, condition)

@@ -14,6 +14,7 @@ from monitor.drift.finding import Status
 from monitor.periods import Calendar
 from monitor.scoring import codec
 from monitor.scoring.ledger import Ledger, Shelf
+from monitor.scoring.quantiles import Quantiles
 from monitor.scoring.rows import REASONS, Mark
 from monitor.store.blobs import Committed, Writable
 from monitor.store.schema import monitors
@@ -30,6 +31,7 @@ class Reading(BaseModel):
     audited_at: float = 0
     odd_times: bool = False  # some times are spelt so that no range finds them
     no_time: int = 0
+    signature: str | None = None  # of a file
 
 
 class Progress(BaseModel):
@@ -38,6 +40,7 @@ class Progress(BaseModel):
     watching: str = ""
     calendar: Calendar
     levels: tuple[float, ...]
+    quantiles: Quantiles | None = None
 
     forecasts: Reading = Field(default_factory=Reading)
     actuals: Reading = Field(default_factory=Reading)

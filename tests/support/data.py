@@ -14,11 +14,15 @@ STEPS = {"15min": "15min", "30min": "30min", "hour": "h", "day": "D", "week": "W
 
 
 def public(name, **options):
+    return pd.read_csv(public_path(name), **options)
+
+
+def public_path(name):
     """A CSV file under the folder in FORECAST_DATA, such as `eia930_daily/actuals.csv.gz`."""
     path = ROOT / os.environ.get("FORECAST_DATA", "../shared/data") / name
     if not path.exists():
         pytest.skip(f"{name} is not in the folder that FORECAST_DATA names")
-    return pd.read_csv(path, **options)
+    return path
 
 
 def plain(actuals, forecasts, start="2025-01-01"):

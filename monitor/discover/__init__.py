@@ -1,0 +1,1 @@
+"""Looks at tables, and proposes the settings of a monitor for them."""

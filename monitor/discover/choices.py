@@ -1,0 +1,53 @@
+"""The settings so far, and the way to ask the user for one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from monitor.errors import ConfigError, listing
+
+T = TypeVar("T")
+
+
+class Choices:
+    """By dotted key, such as `forecasts.time`. What the user gave is never replaced."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.values, self.comments = dict(given), dict.fromkeys(given, "as given")
+        self.notes: list[str] = []
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values.get(key)
+
+    def set(self, key: str, value: Any, comment: str = "") -> None:
+        if key not in self.values and value is not None:
+            self.values[key], self.comments[key] = value, comment
+
+    def nested(self) -> dict[str, Any]:
+        tree: dict[str, Any] = {}
+        for key, value in self.values.items():
+            *path, last = key.split(".")
+            branch = tree
+            for name in path:
+                branch = branch.setdefault(name, {})
+            branch[last] = value
+        return tree
+
+
+def narrowed(candidates: Iterable[T], *tests: Callable[[T], object]) -> list[T]:
+    """Applies each test in turn that some candidate passes."""
+    left = list(candidates)
+    for test in tests:
+        left = list(filter(test, left)) or left
+    return left
+
+
+def only(candidates: Sequence[T], what: str, key: str, others: Iterable[object] = ()) -> T:
+    """`others` are listed where there is no candidate."""
+    if len(candidates) == 1:
+        return candidates[0]
+    if candidates:
+        raise ConfigError(f"Cannot tell {what}: it could be {listing(candidates)}. Add --set {key}=NAME.")
+    raise ConfigError(f"Cannot find {what} among: {listing(others) or 'nothing'}. Add --set {key}=NAME.")

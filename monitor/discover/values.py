@@ -1,0 +1,168 @@
+"""Which columns hold the forecasts, their intervals and the actuals."""
+
+import re
+from collections.abc import Iterator
+
+from monitor.discover import vocabulary as says
+from monitor.discover.choices import Choices, narrowed, only
+from monitor.discover.sample import Column, Sample
+from monitor.errors import listing
+from monitor.source.numbers import readings
+
+PER_MODEL = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)|.+-median")
+PERCENTILE = re.compile(r"(?:.*[_ ])?(?:p|q|pct|quantile|percentile)[_ ]?(\d+(?:\.\d+)?)|(0\.\d+)", re.IGNORECASE)
+NOT_A_MEASURE = says.IDENTIFIER | says.HORIZON | says.CHANGED | says.DERIVED | says.QUANTILE
+NAMED = says.FORECAST | says.ACTUAL | says.SOLD | says.QUANTITY
+
+
+def measures(sample: Sample) -> list[Column]:
+    """The columns that could hold a forecast or an actual."""
+
+    def is_measure(column: Column) -> bool:
+        if _percentile(column) or PER_MODEL.fullmatch(column.name):
+            return True
+        if column.says(says.FORECAST) and column.says(says.HORIZON - {"horizon", "lag", "lead"}):
+            return True
+        is_label = column.says(says.KEY | says.MODEL | says.TIME | {"year", "version"}) and column.is_whole
+        return not column.says(NOT_A_MEASURE) and (column.says(NAMED) or not (is_label or column.is_empty))
+
+    return [column for column in sample.columns if column.is_number and is_measure(column)]
+
+
+def has_forecast(sample: Sample) -> bool:
+    named = any(column.says(says.FORECAST) or _percentile(column) == 50 for column in measures(sample))
+    return named or _is_per_model(sample) or bool(_levels_columns(sample))
+
+
+def has_actual(sample: Sample) -> bool:
+    return any(column.says(says.ACTUAL | says.SOLD) and not column.says(says.FORECAST) for column in measures(sample))
+
+
+def choose_values(forecasts: Sample, actuals: Sample, choices: Choices) -> None:
+    plain = [column for column in measures(forecasts) if not _is_bound(column)]
+    if forecasts is actuals:
+        _choose_actual(actuals, [column for column in plain if not column.says(says.FORECAST)], set(), choices)
+        plain = [column for column in plain if column.name != choices["actuals.value"]]
+    _choose_quantile(forecasts, choices)
+    if "forecasts.value" not in choices:
+        if _is_per_model(forecasts):
+            models = [column for column in plain if column.name.lower() != "y"]
+        else:
+            medians = [column for column in measures(forecasts) if _percentile(column) == 50]
+            named = narrowed(
+                [column for column in plain if column.says(says.FORECAST)], lambda own: not own.says(says.MONEY)
+            )
+            likely = narrowed(
+                plain, lambda own: own.says(says.QUANTITY | says.SOLD), lambda own: not own.says(says.MONEY)
+            )
+            models = named or [only(medians or likely, "the column of forecasts", "forecasts.value", forecasts.columns)]
+        if len(models) > 1 and any(column.says(says.MODEL) for column in forecasts.columns if column not in models):
+            only(models, "the column of forecasts", "forecasts.value")
+        if len(models) > 1 or _is_per_model(forecasts):
+            choices.set("forecasts.value", {column.name: column.name for column in models}, "a column for each model")
+        else:
+            choices.set("forecasts.value", models[0].name)
+    if not choices["forecasts.quantile"]:
+        _choose_intervals(forecasts, choices)
+    if forecasts is not actuals:
+        _choose_actual(actuals, measures(actuals), says.words(str(choices["forecasts.value"])), choices)
+
+
+def _choose_actual(sample: Sample, candidates: list[Column], forecast_words: set[str], choices: Choices) -> None:
+    if "actuals.value" not in choices:
+        best = narrowed(
+            candidates,
+            lambda own: own.says(says.ACTUAL),
+            lambda own: own.says(forecast_words),
+            lambda own: not own.says(says.MONEY),
+            lambda own: own.says(says.SOLD | says.QUANTITY),
+        )
+        choices.set(
+            "actuals.value", only(best, f"the column of actuals in {sample}", "actuals.value", sample.columns).name
+        )
+
+
+def _is_per_model(sample: Sample) -> bool:
+    names = {column.name.lower() for column in sample.columns}
+    is_nixtla = {"unique_id", "ds"} <= names and not any(
+        column.says(says.MODEL | {"yhat"}) for column in sample.columns
+    )
+    return (is_nixtla and len(measures(sample)) > ("y" in names)) or any(map(PER_MODEL.fullmatch, names))
+
+
+def _percentile(column: Column) -> float | None:
+    if not (found := PERCENTILE.fullmatch(column.name)):
+        return None
+    digits = found[1] or found[2]
+    if "." in digits:
+        return round(float(digits) * (100 if digits.startswith("0.") else 1), 4)
+    return float(f"{digits[:2]}.{digits[2:]}")  # p025 and p975
+
+
+def _is_bound(column: Column) -> bool:
+    return bool(column.says(says.LOWER | says.UPPER) or _percentile(column) or PER_MODEL.fullmatch(column.name))
+
+
+def _levels_columns(sample: Sample) -> list[Column]:
+    def has_median(column: Column) -> bool:
+        levels = {round(level, 6) for key in list(column.distinct)[:2000] for level in readings(key).values()}
+        return 0.5 in levels or (50 in levels and max(levels) < 100 and column.says({"quantile", "percentile"}))
+
+    return [
+        column
+        for column in sample.columns
+        if column.says(says.QUANTILE) and not _percentile(column) and has_median(column)
+    ]
+
+
+def _choose_quantile(sample: Sample, choices: Choices) -> None:
+    if columns := _levels_columns(sample):
+        name = choices["forecasts.quantile"] or only(columns, "the column of levels", "forecasts.quantile").name
+        choices.set("forecasts.quantile", name, "the median is the forecast, and pairs of levels are intervals")
+        quote = sample.relation.session.engine.dialect.identifier_preparer.quote
+        for column in (own for own in sample.columns if own.says({"type"}) and "quantile" in own.distinct):
+            choices.set("forecasts.where", f"{quote(column.name)} = 'quantile'")
+
+
+def _choose_intervals(sample: Sample, choices: Choices) -> None:
+    intervals: dict[float, list[str]] = {}
+    comment, unknown = "", []
+    for level, lower, upper in _bounds(sample):
+        if level is None and lower.lower() == "yhat_lower":
+            level, comment = 80, "80% is Prophet's default; change it if you set interval_width"
+        if level is not None:
+            intervals.setdefault(int(level) if level == int(level) else level, [lower, upper])
+        elif "forecasts.intervals" not in choices:
+            unknown.append((lower, upper))
+    for lower, upper in unknown[: not intervals]:
+        example = f"--set 'forecasts.intervals={{80: [{listing((lower, upper))}]}}'"
+        choices.notes.append(f"{lower} and {upper} are not scored, as their level is unknown. Add {example}.")
+    is_shared = isinstance(choices["forecasts.value"], dict) and not all(
+        "{model}" in own[0] for own in intervals.values()
+    )
+    if intervals and not is_shared:
+        choices.set("forecasts.intervals", dict(sorted(intervals.items())), comment)
+    elif intervals and "forecasts.intervals" not in choices:
+        choices.notes.append(
+            "The intervals are not scored, as it is unclear whose they are. Set `forecasts.intervals`."
+        )
+
+
+def _bounds(sample: Sample) -> Iterator[tuple[float | None, str, str]]:
+    """Level, lower and upper column."""
+    columns = [column for column in sample.columns if column.is_number]
+    percentiles = {level: column.name for column in columns if (level := _percentile(column))}
+    for low, name in percentiles.items():
+        if low < 50 and (high := percentiles.get(round(100 - low, 4))):
+            yield round(100 - 2 * low, 4), name, high
+
+    def stem(column: Column) -> set[str]:
+        return (column.words - {max(column.words, key=len)} or column.words) - says.LOWER - says.UPPER
+
+    for lower in (column for column in columns if column.says(says.LOWER) and not _percentile(column)):
+        if (found := PER_MODEL.fullmatch(lower.name)) and found[3]:
+            yield float(found[3]), f"{{model}}-lo-{found[3]}", f"{{model}}-hi-{found[3]}"
+            continue
+        for upper in (column for column in columns if column.says(says.UPPER) and stem(column) == stem(lower)):
+            levels = [float(word) for word in re.findall(r"\d+(?:\.\d+)?", lower.name) if 1 <= float(word) < 100]
+            yield next(iter(levels), None), lower.name, upper.name

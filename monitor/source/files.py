@@ -1,0 +1,84 @@
+"""CSV and Parquet files, through DuckDB's readers. CSV cells stay text, so that DuckDB guesses no date or number."""
+
+import csv
+import glob
+import re
+from pathlib import Path
+
+from sqlalchemy import literal
+
+from monitor.errors import ConfigError
+from monitor.source.session import QueryError, Session
+
+PARQUET = (".parquet", ".pq")
+SPREADSHEETS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
+SEPARATORS, BLANKS = ",;\t|", " \t\N{NO-BREAK SPACE}"
+HEADER_WITHIN, SPARE = 50, 8
+WORDS = re.compile(r"[^\d+\-.,]*[^\W\d]")
+AS_TEXT = "auto_detect = false, header = false, null_padding = true, parallel = false"
+QUOTED = """quote = '"', escape = '"'"""
+TRIMMED = f"nullif(trim(COLUMNS(*), '{BLANKS}'), '')"
+
+
+def signature(path: Path) -> str:
+    """Changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. Check `file`.") from None
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def open_file(session: Session, path: Path, encoding: str) -> str:
+    """The name of a table in the session that holds the file's rows."""
+    if path.suffix.lower() in SPREADSHEETS:
+        raise ConfigError(f"{path} is a spreadsheet. Save it as CSV, and name that file.")
+    if path not in session.files:
+        name = f"file_{len(session.files)}"
+        source = session.sql(literal(glob.escape(str(path.absolute()))))
+        try:
+            if path.suffix.lower() in PARQUET:
+                session.run(f"CREATE TEMP TABLE {name} AS FROM read_parquet({source})")
+            else:
+                _load_csv(session, name, path, f"{source}, encoding = '{encoding}', {AS_TEXT}")
+        except QueryError as error:
+            fix = "Check its quotes and save it as UTF-8, or set `encoding` to latin-1 or utf-16."
+            raise ConfigError(
+                f"Cannot read {path}: {error.cause}. {fix * (path.suffix.lower() not in PARQUET)}"
+            ) from None
+        session.files[path] = name
+    return session.files[path]
+
+
+def _load_csv(session: Session, name: str, path: Path, options: str) -> None:
+    with session.cursor() as cursor:
+        whole_lines = "columns = {line: 'VARCHAR'}, delim = chr(1), quote = '', escape = '', strict_mode = false"
+        cursor.execute(f"FROM read_csv({options}, {whole_lines}) LIMIT {HEADER_WITHIN}")
+        separator, header = _header([line for (line,) in cursor.fetchall() if line])
+        named = {f"c{place}": title for place, title in enumerate(header) if title}
+        if len(named) < 2 or len(set(map(str.lower, named.values()))) < len(named):
+            raise ConfigError(f"{path} needs a row that gives each of its columns a name of its own. Check its header.")
+        # Some spare columns take what a row has too many of.
+        columns = [f"c{place}" for place in range(len(header) + SPARE)]
+        types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
+        cells = f"read_csv({options}, columns = {{{types}}}, delim = '{separator}', {QUOTED})"
+        cursor.execute(f"CREATE TEMP TABLE {name}_cells AS SELECT {TRIMMED} FROM {cells}")
+        is_header = " AND ".join(f"{column} = {session.sql(literal(title))}" for column, title in named.items())
+        first = f"(SELECT min(rowid) FROM {name}_cells WHERE {is_header})"
+        rows = f"FROM {name}_cells WHERE rowid > {first} AND coalesce({', '.join(named)}) IS NOT NULL"
+        cursor.execute(f"{rows} AND coalesce({', '.join(columns[len(header) :])}) IS NOT NULL LIMIT 1")
+        if row := cursor.fetchone():
+            raise ConfigError(
+                f"{path} has a row with more cells than its header: {separator.join(filter(None, row))[:150]}. "
+                "Name that column, or put quotes around values that hold the separator."
+            )
+        quote = session.engine.dialect.identifier_preparer.quote_identifier
+        renamed = ", ".join(f"{column} AS {quote(title)}" for column, title in named.items())
+        cursor.execute(f"CREATE TEMP TABLE {name} AS SELECT {renamed} {rows}; DROP TABLE {name}_cells")
+
+
+def _header(lines: list[str]) -> tuple[str, list[str]]:
+    """Under any title, the first line with the most cells that hold words, by the separator that gives it those."""
+    readings = [(mark, next(csv.reader([line], delimiter=mark))) for line in lines for mark in SEPARATORS]
+    mark, cells = max(readings, key=lambda own: sum(bool(WORDS.match(cell)) for cell in own[1]), default=(",", []))
+    return mark, [cell.strip(BLANKS) for cell in cells]

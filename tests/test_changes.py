@@ -15,7 +15,7 @@ DAYS = 200
 def large(project, monkeypatch):
     """Every error is 0, and every row has the stamp 5. The audit reads the oldest two days first."""
     monkeypatch.setattr("monitor.source.table.SMALL_TABLE", 20)
-    monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 2)
+    monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 4)
     tables = [table.assign(stamp=5) for table in plain(range(DAYS), range(DAYS))]
     project.watch(*tables, forecasts={"changed": "stamp"}, actuals={"changed": "stamp"})
     project.tick()

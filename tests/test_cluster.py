@@ -54,8 +54,8 @@ def assert_same(project, local):
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_workers_give_the_local_state_even_if_one_is_killed(project, database, cluster, tmp_path, monkeypatch):
     address, workers, log = cluster
-    monkeypatch.setattr("monitor.service.refresh.CHUNK_ROWS", 60)
-    monkeypatch.setattr("monitor.service.refresh.SCANS", 1000)
+    monkeypatch.setattr("monitor.service.reader.CHUNK_ROWS", 60)
+    monkeypatch.setattr("monitor.service.reader.SCANS", 1000)
     monkeypatch.setattr(remote, "FIRST_REACH", 1)
     forecasts, actuals = rich(200)
     for frame in (forecasts, actuals):  # names that only some workers meet
@@ -73,7 +73,7 @@ def test_workers_give_the_local_state_even_if_one_is_killed(project, database, c
 
     killer = Thread(target=kill_midway)
     killer.start()
-    monkeypatch.setattr("monitor.service.refresh.in_threads", None)
+    monkeypatch.setattr("monitor.service.reader.in_threads", None)
     said = project.tick().stderr
     assert workers[0].poll() is not None
     killer.join()

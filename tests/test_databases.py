@@ -87,7 +87,7 @@ def test_actuals_in_another_database(project, database, new_database):
 
 @only("postgresql", "mariadb")
 def test_a_read_only_role_with_one_connection(project, database, monkeypatch):
-    monkeypatch.setattr("monitor.service.refresh.CHUNK_ROWS", 1)
+    monkeypatch.setattr("monitor.service.reader.CHUNK_ROWS", 1)
     url = sa.make_url(database.url)
     role = f"reader_{url.database}"
     project.watch(*plain([10] * 9, [12] * 9), database=database, url=str(url.set(username=role)))
@@ -228,7 +228,7 @@ def test_a_tick_reads_one_snapshot(project, database, monkeypatch):
         database.execute("UPDATE forecasts SET forecast = forecast + 1")
         return read(*arguments)
 
-    monkeypatch.setattr("monitor.service.refresh.CHUNK_ROWS", 2)
+    monkeypatch.setattr("monitor.service.reader.CHUNK_ROWS", 2)
     monkeypatch.setattr(Table, "read", read_during_writes)
     assert scores(project) == [(20, 2)]
 

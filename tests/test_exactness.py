@@ -234,8 +234,8 @@ def test_the_state_equals_a_fresh_calculation(monkeypatch):
     for name, size in {
         "source.table.SMALL_TABLE": 20,
         "source.changes.AUDIT_ROWS": 10,
-        "service.refresh.CHUNK_ROWS": 150,
-        "service.refresh.STAGE_ROWS": 200,
+        "service.reader.CHUNK_ROWS": 150,
+        "service.reader.STAGE_ROWS": 200,
         "store.blobs.HELD_BYTES": 20_000,
     }.items():
         monkeypatch.setattr(f"monitor.{name}", size)

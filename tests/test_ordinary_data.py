@@ -12,15 +12,6 @@ from support.data import PLAIN, RICH, merged, plain, rich
 from monitor import limits
 
 
-def agrees(project, forecasts, actuals, settings=RICH, by=("series", "horizon,month"), **changes):
-    monitor = project.watch(forecasts, actuals, settings, **changes)
-    project.tick()
-    pairs = reference.pairs(forecasts, actuals, monitor)
-    assert len(pairs)
-    for grouping in by:
-        reference.assert_agrees(project.report(grouping), reference.summarise(pairs, monitor, grouping))
-
-
 def errors(project, forecasts, actuals, **changes):
     project.watch(forecasts, actuals, **changes)
     project.tick()
@@ -46,7 +37,7 @@ def refusal(project, forecasts, actuals, settings=PLAIN, **changes):
     ids=str,
 )
 def test_settings_that_choose_rows(project, changes):
-    agrees(project, *rich(), merged(RICH, **changes))
+    reference.assert_scores(project, *rich(), merged(RICH, **changes))
 
 
 @pytest.mark.parametrize("how", ["sum", "mean"])
@@ -55,7 +46,7 @@ def test_settings_that_choose_rows(project, changes):
 )
 def test_combine(project, how, fine, count, frequency):
     forecasts, actuals = rich(12, frequency)[0], rich(count, fine)[1]
-    agrees(project, forecasts, actuals, merged(RICH, frequency=frequency, actuals={"combine": how}))
+    reference.assert_scores(project, forecasts, actuals, merged(RICH, frequency=frequency, actuals={"combine": how}))
 
 
 def test_missing_zero_begins_at_the_first_row_and_spares_null(project):
@@ -75,7 +66,7 @@ def test_a_period_waits_until_it_has_ended_and_settled(project, settle, days):
 
 @pytest.mark.parametrize("frequency", ["day", "week"])
 def test_week_starts(project, frequency):
-    agrees(project, *rich(30, frequency), by=["week"], frequency=frequency, week_starts="sunday")
+    reference.assert_scores(project, *rich(30, frequency), by=["week"], frequency=frequency, week_starts="sunday")
     assert {pd.Timestamp(row["week"]).day_name() for row in project.report("week")} == {"Sunday"}
 
 
@@ -83,7 +74,9 @@ def test_week_starts(project, frequency):
 @pytest.mark.parametrize("frequency", ["15min", "hour"])
 def test_stamped_at_the_end(project, frequency, zone):
     tables = rich(200, frequency, "2024-10-26")
-    agrees(project, *tables, by=["hour,day", "horizon"], frequency=frequency, stamped="end", timezone=zone)
+    reference.assert_scores(
+        project, *tables, by=["hour,day", "horizon"], frequency=frequency, stamped="end", timezone=zone
+    )
 
 
 def test_a_horizon_column(project):
@@ -91,7 +84,7 @@ def test_a_horizon_column(project):
     ahead = (pd.to_datetime(forecasts.date) - pd.to_datetime(forecasts.pop("origin"))).dt.days
     forecasts["ahead"] = (ahead - 2).mask(forecasts.index % 50 == 0)
     settings = merged(RICH, forecasts={"origin": None, "horizon": "ahead"}, horizons={"min": -1})
-    agrees(project, forecasts, actuals, settings)
+    reference.assert_scores(project, forecasts, actuals, settings)
 
 
 def test_a_column_per_model(project):
@@ -103,7 +96,7 @@ def test_a_column_per_model(project):
         "value": {model: f"{model}-forecast" for model in ("steady", "eager")},
         "intervals": {80: ["{model}-lower_80", "{model}-upper_80"]},
     }
-    agrees(project, wide.reset_index(), actuals, merged(RICH, forecasts=columns))
+    reference.assert_scores(project, wide.reset_index(), actuals, merged(RICH, forecasts=columns))
 
 
 @pytest.mark.parametrize("changed", [None, "version"])
@@ -115,7 +108,7 @@ def test_repeats(project, changed):
 
     forecasts, actuals = rich()
     settings = merged(RICH, forecasts={"changed": changed}, actuals={"changed": changed})
-    agrees(project, repeated(forecasts, "forecast"), repeated(actuals, "actual"), settings)
+    reference.assert_scores(project, repeated(forecasts, "forecast"), repeated(actuals, "actual"), settings)
 
 
 def test_keys_with_null_or_a_slash_stay_apart(project):
@@ -189,7 +182,7 @@ def test_an_ambiguous_number_needs_a_decimal_mark(project):
 
 @pytest.mark.parametrize("blank", [None, ""])
 def test_empty_rows_change_nothing(project, blank):
-    agrees(project, *rich(10), by=())
+    reference.assert_scores(project, *rich(10), by=())
     before = project.report("series")
     for name, table in zip(("forecasts", "actuals"), rich(10), strict=True):
         project.source.insert(name, pd.DataFrame(blank, index=range(3), columns=table.columns, dtype=object))
@@ -215,7 +208,7 @@ def test_absurd_years_are_left_out(project, frequency):
         return pd.concat([table, table[:3].assign(date=["1900-01-01", "9999-12-31", "0001-01-01"])])
 
     settings = merged(RICH, frequency=frequency, timezone="Asia/Tokyo", actuals={"missing": "zero"})
-    agrees(project, *map(with_absurd, rich(12, frequency)), settings)
+    reference.assert_scores(project, *map(with_absurd, rich(12, frequency)), settings)
 
 
 def test_csv_keeps_formulas_as_text(project):

@@ -9,21 +9,12 @@ from support import reference
 from support.data import RICH, plain, rich
 
 
-def assert_scored_like_the_reference(project, forecasts, actuals, groupings, /, **settings):
-    monitor = project.watch(forecasts, actuals, RICH, **settings)
-    project.tick()
-    pairs = reference.pairs(forecasts, actuals, monitor)
-    assert len(pairs)
-    for by in groupings:
-        reference.assert_agrees(project.report(by), reference.summarise(pairs, monitor, by))
-
-
 def test_every_database(project, database):
     forecasts, actuals = rich()
     for frame, column in ((forecasts, "origin"), (forecasts, "date"), (actuals, "date")):
         frame[column] = pd.to_datetime(frame[column]).dt.date
     groupings = ["", "series,week", "horizon,month", "weekday"]
-    assert_scored_like_the_reference(project, forecasts, actuals, groupings, database=database, cost={"too_low": 3})
+    reference.assert_scores(project, forecasts, actuals, by=groupings, database=database, cost={"too_low": 3})
 
 
 @pytest.mark.parametrize("timezone", ["UTC", "Europe/Berlin"])
@@ -31,13 +22,13 @@ def test_every_database(project, database):
 def test_short_periods_across_a_clock_change(project, frequency, periods, timezone):
     tables = rich(periods, frequency, start="2024-10-25")
     groupings = ["", "hour", "hour,day", "horizon", "series,weekday", "week"]
-    assert_scored_like_the_reference(project, *tables, groupings, frequency=frequency, timezone=timezone)
+    reference.assert_scores(project, *tables, by=groupings, frequency=frequency, timezone=timezone)
 
 
 @pytest.mark.parametrize(("frequency", "groupings"), [("week", ["week", "series,month"]), ("month", ["series,month"])])
 def test_long_periods(project, frequency, groupings):
     tables = rich(30, frequency, start="2022-01-01")
-    assert_scored_like_the_reference(project, *tables, ["", "horizon", *groupings], frequency=frequency)
+    reference.assert_scores(project, *tables, by=["", "horizon", *groupings], frequency=frequency)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +50,7 @@ def test_long_periods(project, frequency, groupings):
 def test_settings(project, settings):
     forecasts, actuals = rich()
     forecasts["ahead"] = (pd.to_datetime(forecasts.date) - pd.to_datetime(forecasts.origin)).dt.days
-    assert_scored_like_the_reference(project, forecasts, actuals, ["series,week", "horizon"], **settings)
+    reference.assert_scores(project, forecasts, actuals, by=["series,week", "horizon"], **settings)
 
 
 @pytest.mark.parametrize(

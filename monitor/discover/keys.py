@@ -36,7 +36,8 @@ def choose_keys(forecasts: Sample, actuals: Sample, choices: Choices) -> None:
 def shared_keys(forecasts: Sample, actuals: Sample, taken: set[str]) -> list[tuple[Column, Column]]:
     own, others = ([c for c in _labels(sample, taken) if not _is_remark(c)] for sample in (forecasts, actuals))
     if forecasts is actuals:
-        return [(column, column) for column in own if not column.is_number or column.says(says.KEY | says.IDENTIFIER)]
+        varying = [column for column in own if not column.is_number and len(forecasts.all_of(column)) > 1]
+        return [(column, column) for column in own if column in varying or column.says(says.KEY | says.IDENTIFIER)]
     pairs: list[tuple[Column, Column]] = []
     for column in own:
         by_name = [other for other in others if _stem(other) == _stem(column)]

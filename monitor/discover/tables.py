@@ -58,7 +58,10 @@ def _given(session: Session, choices: Choices, side: str) -> Sample | None:
     if side == "actuals" and choices["actuals.value"] and choices["forecasts.file"]:
         choices.set("actuals.file", choices["forecasts.file"])
     place = {key: choices[f"{side}.{key}"] for key in (*PLACES, "where", "encoding") if choices[f"{side}.{key}"]}
-    return _sample(session, side, place, SAMPLE) if place.keys() & PLACES else None
+    sample = _sample(session, side, place, SAMPLE) if place.keys() & PLACES else None
+    if sample and not sample.columns[0].values:
+        raise ConfigError(f"{sample} has no rows. Fill it, or name another.")
+    return sample
 
 
 def _sample(session: Session, label: str, place: dict[str, str], rows: int) -> Sample:

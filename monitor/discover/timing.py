@@ -1,5 +1,6 @@
 """Which columns hold the times, how they are written, and what their frequency is."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -25,6 +26,11 @@ FORMATS = [
 
 def choose_times(sample: Sample, side: str, choices: Choices) -> None:
     times = [column for column in sample.columns if column.is_time]
+    for column in () if times else sample.columns:
+        if column.says(says.TIME) and any(re.fullmatch(r"[34]\d{4}(\.\d+)?", key) for key in column.distinct):
+            raise ConfigError(
+                f"{column} in {sample} holds a spreadsheet's day numbers. Format it as dates, and save it again."
+            )
     _choose_format(sample, [column for column in times if not column.says(says.CHANGED | says.WRITTEN)], side, choices)
     stamps = says.CHANGED | ({"asof", "asofdate", "vintage"} if side == "actuals" else set())
     changed = [column for column in sample.columns if column.says(stamps) and (column.is_time or column.is_whole)]

@@ -1,6 +1,7 @@
 """A monitor's scored history, as detectors and views read it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from math import inf
 from typing import Literal, Protocol
 
 import numpy as np
@@ -58,13 +59,14 @@ class Ledger:
         spans = SPANS if kind in ROLLED_UP else ()
         return total(self.levels, self._cover(kind, first, last, spans), "model", "item")
 
-    def rollups(self, stale: Iterable[int], newest_before: int | None) -> Iterator[tuple[str, int, Cells]]:
-        """The merged runs that `stale` blocks outdate or new ones complete. Store each before taking the next."""
-        touched = {*stale, *(() if newest_before is None else (newest_before,))}
+    def rollups(
+        self, stale: Collection[int], after: float = -inf, until: float = inf
+    ) -> Iterator[tuple[str, int, Cells]]:
+        """The merged runs that hold `stale` blocks and end in a range. Store each before taking the next."""
         for position, span in reversed(list(enumerate(SPANS))):
-            for run in sorted({block // span for block in touched}):
-                for kind in ROLLED_UP:
-                    first, last = run * span, run * span + span - 1
+            for run in sorted({block // span for block in stale}):
+                first, last = run * span, run * span + span - 1
+                for kind in ROLLED_UP if after < last <= until else ():
                     parts = self._cover(kind, first, last, SPANS[position + 1 :]) if self._closed(last) else ()
                     yield f"{kind}/{span}", run, total(self.levels, parts, "model", "item")
 

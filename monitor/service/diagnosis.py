@@ -15,7 +15,7 @@ def date_range(refresh: Refresh, side: str) -> str:
 
 def series_seen(refresh: Refresh, side: str) -> set[str]:
     """Among the rows that this tick read."""
-    return {refresh.context.series.names[number] for number in refresh.series_seen[side].tolist()}
+    return {refresh.context.series.names[number] for number in refresh.reader.series_seen[side].tolist()}
 
 
 def unknown_names(refresh: Refresh) -> Iterator[str]:

@@ -1,55 +1,45 @@
 """Brings a monitor's sums up to date with its source, by replacing those of every block that changed."""
 
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from functools import partial
-from heapq import nlargest
-
-import numpy as np
+from datetime import timedelta
+from math import inf
 
 from monitor import limits
 from monitor.errors import MonitorError
-from monitor.periods import Ints, day_number
+from monitor.periods import day_number
 from monitor.scoring import codec, sanity
 from monitor.scoring.actuals import Actuals
-from monitor.scoring.ledger import KINDS, SPANS
-from monitor.scoring.names import Names
 from monitor.scoring.quantiles import LevelsChanged
-from monitor.service.cluster import on_cluster
-from monitor.service.work import MISSES, Context, Miss, Outcome, Task, in_threads, process
+from monitor.service.reader import Reader
 from monitor.settings.monitor import Monitor
 from monitor.source.changes import Changes
+from monitor.source.files import signature
 from monitor.source.table import Table
-from monitor.store.blobs import Writable
-from monitor.store.state import State
-
-CHUNK_ROWS = 300_000
-# Without an index each chunk costs a scan of the whole table, so there are few of them for as long as memory allows.
-SCANS, LARGEST_CHUNK_ROWS = 12, 1_500_000
-# While the next rows are read, the sums of each so many are rolled up and handed on.
-STAGE_ROWS = 500_000
-# Called with the side, the rows read so far and the rows to read. It may raise, to stop the tick.
-OnProgress = Callable[[str, int, int], None]
+from monitor.store.state import SIDES
 
 
-@dataclass
 class Refresh:
-    monitor: Monitor
-    state: State
-    draft: Writable
-    now: datetime
-    audit_every: timedelta
-    on_progress: OnProgress
-    on_stage: Callable[[set[int], int], None] = lambda *_: None  # given `rescored`, and the last block that is final
-    scheduler: str | None = None
-    rows_read: int = 0
-    _lost_rows: bool = False
-    rescored: set[int] = field(default_factory=set)  # the blocks whose sums changed or went
-    examples: dict[tuple[str, str], str] = field(default_factory=dict)  # by side and reason
-    misses: list[Miss] = field(default_factory=list)  # the largest
-    series_seen: dict[str, Ints] = field(default_factory=dict)  # by side
+    def __init__(
+        self,
+        monitor: Monitor,
+        reader: Reader,
+        audit_every: timedelta,
+        on_stage: Callable[[set[int], int], None] = lambda *_: None,
+    ) -> None:
+        """While rows are still being read, `on_stage` is given `rescored` and the last block whose sums are final."""
+        self.monitor, self.reader, self.audit_every, self.on_stage = monitor, reader, audit_every, on_stage
+        self.state, self.draft, self.now, self.context = reader.state, reader.draft, reader.now, reader.context
+        self.rescored: set[int] = set()  # the blocks whose sums changed or went
+        self._scored, self._rolled_up = self.state.ledger.between(), -inf
+
+    def is_needless(self) -> bool:
+        """Files cost a whole reading each time, so they are left alone until they or the clock bring news."""
+        progress, files = self.state.progress, (self.monitor.forecasts.file, self.monitor.actuals.file)
+        same = (
+            file and signature(file) == getattr(progress, side).signature
+            for side, file in zip(SIDES, files, strict=True)
+        )
+        return all(same) and progress.through == self._newest_scorable() and len(self.state.ledger.blocks) > 0
 
     def run(self, forecasts: Table, actuals: Table) -> None:
         for table in (forecasts, actuals):
@@ -59,8 +49,6 @@ class Refresh:
                     "That is taken for an outage, and the figures stay as they were."
                 )
         state, progress = self.state, self.state.progress
-        self.context = Context(Names("series", state.names["series"]), Names("models", state.names["models"]))
-        self._scored = state.ledger.blocks.tolist()
         is_first = not state.marks["forecasts"]
         if self.monitor.forecasts.quantile:
             forecasts.quantiles = progress.quantiles = progress.quantiles or forecasts.find_quantiles()
@@ -75,29 +63,33 @@ class Refresh:
             changes.spans.append((self._window_start(), last_block))
         if rescore:
             changes.spans.append((rescore[0], rescore[-1]))
-        changed = self._read(forecasts, changes, rescore)
+        changed = self.reader.read(forecasts, changes.plan(), rescore, self._roll_up)
         if changed:
             sanity.check_forecasts(self.monitor, state.marks["forecasts"])
         if is_first and self.monitor.baseline:
             sanity.check_baseline(self.monitor.baseline, self.context.models.names)
         # A new level shows in the rows that are read. One can only have gone with rows that were read before.
-        if progress.quantiles and self._lost_rows and forecasts.find_quantiles() != progress.quantiles:
+        if progress.quantiles and self.reader.lost_rows and forecasts.find_quantiles() != progress.quantiles:
             raise LevelsChanged
         self._roll_up(changed)
 
-    def _roll_up(self, changed: set[int]) -> None:
+    def _roll_up(self, changed: set[int], last: int | None = None) -> None:
+        """`last` is the newest block that this tick has finished with; None once that is all."""
         self.state.put_names(self.draft, "models", self.context.models.names)
-        ledger, before = self.state.ledger, self._scored
-        self._scored = ledger.blocks.tolist()
-        if not (stale := changed.intersection(before + self._scored) - self.rescored):
+        ledger = self.state.ledger
+        self.rescored = changed.intersection(self._scored + ledger.between())
+        if not self.rescored or (last is not None and not len(ledger.blocks)):
             return
-        self.rescored |= stale
-        for kind, run, cells in ledger.rollups(stale, before[-1] if before else None):
+        after, self._rolled_up = self._rolled_up, inf if last is None else min(last, int(ledger.blocks[-1]) - 1)
+        # A newer block completes the runs of the one that was newest.
+        for kind, run, cells in ledger.rollups([*self.rescored, *self._scored[-1:]], after, self._rolled_up):
             if kind.startswith("series"):
                 limits.enforce(
                     len(cells), limits.STREAMS, "pairings of model and series", "Split the monitor with `where`."
                 )
             self.draft.put(kind, run, codec.pack_cells(cells) if len(cells) else None)
+        if last is not None:
+            self.on_stage(self.rescored, int(self._rolled_up))
 
     def _read_actuals(self, table: Table) -> range:
         """Gives the blocks to score again, whether or not their forecasts changed."""
@@ -105,7 +97,7 @@ class Refresh:
         changes = self._changes(table)
         changes.follow_cursor(None, self.context.series, self.context.models)
         changes.spans.append((self._window_start(), None))
-        changed = self._read(table, changes, range(0))
+        changed = self.reader.read(table, changes.plan(), range(0))
         marks = state.marks["actuals"]
         if changed:
             sanity.check_actuals(self.monitor, marks)
@@ -151,69 +143,5 @@ class Refresh:
 
     def _changes(self, table: Table) -> Changes:
         changes = Changes(table, getattr(self.state.progress, table.label), self.state.marks[table.label], self.now)
-        changes.audit(self.audit_every)
+        changes.audit(self.audit_every, sum(self.state.total(side, "rows") for side in SIDES))
         return changes
-
-    def _read(self, table: Table, changes: Changes, rescore: range) -> set[int]:
-        """Gives the blocks that changed."""
-        plan, marks = changes.plan(), self.state.marks[table.label]
-        if plan.survey.no_time:
-            self.examples[table.label, "no_time"] = f"{table.side.time}={plan.survey.no_time_example!r}".replace(
-                "=None", "=NULL"
-            )
-        kinds = ("actuals",) if table.label == "actuals" else KINDS
-        most_rows = CHUNK_ROWS
-        rows = sum(extent.rows for block, extent in plan.survey.blocks.items() if plan.wanted(block))
-        if rows > SCANS * CHUNK_ROWS and not table.is_indexed(table.time):
-            most_rows = min(rows // SCANS, LARGEST_CHUNK_ROWS)
-        tasks = [
-            Task(extent, {block: marks[block] for block in extent.blocks if block in marks and block not in rescore})
-            for extent in plan.survey.chunks(plan.wanted, most_rows // table.forecasts_per_row)
-        ]
-        changed = {block for block in marks if block not in plan.survey.blocks and plan.wanted(block)}
-
-        def replace(block: int, outcome: Outcome) -> None:
-            old = marks.pop(block, None)
-            mark = outcome.marks.get(block)
-            if old and table.quantiles and (not mark or (mark.rows <= old.rows and not mark.same_rows(old))):
-                self._lost_rows = True
-            if mark:
-                marks[block] = mark._replace(arrived=old.arrived if old and old.usable else int(self.now.timestamp()))
-            for kind in kinds:
-                if (data := outcome.blobs.get((kind, block))) or old:
-                    self.draft.put(kind, block, data)
-
-        for block in changed:
-            replace(block, Outcome([], {}))
-        seen = np.zeros(limits.SERIES, dtype=bool)
-        staged, staged_block = 0, tasks[0].extent.blocks[0] if tasks else 0
-        done, total = 0, sum(task.extent.rows for task in tasks)
-        if self.scheduler and tasks and not table.side.file:
-            outcomes = on_cluster(self.scheduler, table, tasks, self.context)
-        else:
-            outcomes = in_threads(partial(process, table, context=self.context), tasks)
-        with closing(outcomes):
-            for task, outcome in zip(tasks, outcomes, strict=True):
-                for block in outcome.blocks:
-                    replace(block, outcome)
-                changed.update(outcome.blocks)
-                self.examples = {(table.label, why): row for why, row in outcome.examples.items()} | self.examples
-                self.misses = nlargest(MISSES, self.misses + outcome.misses)
-                seen[outcome.series] = True
-                done += task.extent.rows
-                self.on_progress(table.label, done, total)
-                last = task.extent.blocks[-1]
-                if (
-                    table.label == "forecasts"
-                    and staged + STAGE_ROWS <= done < total
-                    and last - staged_block >= SPANS[-1]
-                ):
-                    staged, staged_block = done, last
-                    self._roll_up(changed)
-                    if self.rescored:
-                        self.on_stage(self.rescored, last)
-        self.rows_read += total
-        self.series_seen[table.label] = np.flatnonzero(seen[: len(self.context.series.names)])
-        if changed:
-            self.state.put_marks(self.draft, table.label)
-        return changed

@@ -10,7 +10,7 @@ from typing import Any
 
 from monitor.errors import MonitorError
 from monitor.service.post import couriers, deliver_once
-from monitor.service.refresh import OnProgress
+from monitor.service.reader import OnProgress
 from monitor.service.tick import tick
 from monitor.settings.load import Settings
 from monitor.store.database import Store

@@ -10,7 +10,8 @@ from monitor.drift.kinds.stale import stale_actuals
 from monitor.errors import MonitorError
 from monitor.scoring.quantiles import LevelsChanged
 from monitor.service.diagnosis import no_pairs, unknown_names
-from monitor.service.refresh import OnProgress, Refresh
+from monitor.service.reader import OnProgress
+from monitor.service.refresh import Refresh
 from monitor.service.watch import Watch
 from monitor.settings.load import Settings
 from monitor.settings.monitor import Monitor
@@ -45,9 +46,12 @@ def tick(
         refresh = Refresh(
             monitor, state, draft, now, settings.audit_every, on_progress, watch.follow, settings.scheduler
         )
-        with open_tables(monitor) as (forecasts, actuals):
-            refresh.run(forecasts, actuals)
-            stale = list(stale_actuals(monitor, state.marks["actuals"], now, actuals.first_stamps))
+        if refresh.is_needless() and not monitor.actuals.changed:
+            stale = list(stale_actuals(monitor, state.marks["actuals"], now, lambda _: {}))
+        else:
+            with open_tables(monitor) as (forecasts, actuals):
+                refresh.run(forecasts, actuals)
+                stale = list(stale_actuals(monitor, state.marks["actuals"], now, actuals.first_stamps))
         if not len(state.ledger.blocks):
             if is_first:
                 raise no_pairs(refresh)
@@ -95,7 +99,7 @@ def _log(name: str, refresh: Refresh, news: News, seconds: float) -> None:
     scored = f"scored {counted(count, calendar.block_name)}" if count else "nothing new"
     newest = f" up to {calendar.last_day(int(blocks[-1]))}" if len(blocks) else ""
     pairs = state.total("forecasts", "pairs")
-    log.info(f"%s: read {refresh.rows_read:,} rows, {scored}; {pairs:,} pairs{newest} ({seconds:.2f} s)", name)
+    log.info(f"%s: read {refresh.reader.rows_read:,} rows, {scored}; {pairs:,} pairs{newest} ({seconds:.2f} s)", name)
     for verb, changed in vars(news).items():
         for alert in changed[:10]:
             log.info("%s: alert %d %s: %s", name, alert.id, verb, alert.message)

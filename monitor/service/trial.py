@@ -7,7 +7,8 @@ from monitor.errors import listing
 from monitor.scoring.ledger import MemoryShelf
 from monitor.scoring.rows import REASONS
 from monitor.service.diagnosis import date_range, series_seen, unknown_names
-from monitor.service.refresh import OnProgress, Refresh
+from monitor.service.reader import OnProgress, Reader
+from monitor.service.refresh import Refresh
 from monitor.settings.monitor import Monitor
 from monitor.source.connect import open_tables
 from monitor.source.indexes import index_advice
@@ -32,7 +33,7 @@ class Trial:
     def __init__(self, name: str, monitor: Monitor, now: datetime, on_progress: OnProgress) -> None:
         scratch = Scratch({})
         self.state = State(name, 1, Progress(scoring="", calendar=monitor.calendar, levels=monitor.levels), scratch)
-        self.refresh = Refresh(monitor, self.state, scratch, now, timedelta(days=1), on_progress)
+        self.refresh = Refresh(monitor, Reader(self.state, scratch, now, on_progress), timedelta(days=1))
         with open_tables(monitor) as tables:
             for table in tables:
                 table.quotes_rows = True
@@ -53,7 +54,7 @@ class Trial:
         for side in SIDES:
             rows = state.total(side, "rows") + getattr(state.progress, side).no_time
             dates = f", {date_range(refresh, side)}" if state.marks[side] else ""
-            yield f"{side.capitalize()}: {counted(rows, 'row')} of {len(refresh.series_seen[side]):,} series{dates}"
+            yield f"{side.capitalize()}: {counted(rows, 'row')} of {len(refresh.reader.series_seen[side]):,} series{dates}"
         yield f"Models: {listing(sorted(ledger.models), 10) or 'none'}"
         if ledger.levels:
             yield f"Intervals: {listing(f'{level:g}%' for level in ledger.levels)}"
@@ -71,7 +72,7 @@ class Trial:
             if count:
                 verb = "Noted" if reason == "bad_interval" else "Left out"
                 yield f"{verb}: {count:,} of the {side}, with {REASONS[reason]}"
-                if example := self.refresh.examples.get((side, reason)):
+                if example := self.refresh.reader.examples.get((side, reason)):
                     yield f"  for example {example}"
 
     def _one_sided_keys(self) -> Iterator[str]:
@@ -87,7 +88,7 @@ class Trial:
     def _extremes(self) -> Iterator[str]:
         sums = self.state.ledger.total("model")
         squares, errors = sums["squared_error"].sum(), sums["abs_error"].sum()
-        for miss in self.refresh.misses:
+        for miss in self.refresh.reader.misses:
             mae_of_others = (errors - miss.size) / max(self.pairs - 1, 1)
             if self.pairs > 1 and miss.size > EXTREME_TIMES * mae_of_others and miss.size**2 > EXTREME_SHARE * squares:
                 yield (

@@ -78,7 +78,7 @@ class Changes:
             reading.cursor = (type(newest).__name__, str(newest))
             reading.ties = self._ties((table.changed.column == literal(newest)) & scope, last_block, series, models)
 
-    def audit(self, every: timedelta) -> None:
+    def audit(self, every: timedelta, rows_of_both_sides: int) -> None:
         """Takes a slice so large that, at this pace of ticks, every row is read within `every`."""
         reading, blocks = self.reading, sorted(self.marks)
         elapsed = max(self.now.timestamp() - reading.audited_at, 0)
@@ -87,7 +87,7 @@ class Changes:
         if self.everything or share >= 1:
             self.everything, reading.audit_next = True, None
             return
-        budget = max(AUDIT_ROWS, share * sum(mark.rows for mark in self.marks.values()))
+        budget = max(AUDIT_ROWS / rows_of_both_sides, share) * sum(mark.rows for mark in self.marks.values())
         while budget > 0:
             first = reading.audit_next
             position = 0 if first is None else bisect_left(blocks, first)

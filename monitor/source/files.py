@@ -42,7 +42,7 @@ def open_file(session: Session, path: Path, encoding: str) -> str:
             else:
                 _load_csv(session, name, path, f"{source}, encoding = '{encoding}', {AS_TEXT}")
         except QueryError as error:
-            fix = "Check its quotes and save it as UTF-8, or set `encoding` to latin-1 or utf-16."
+            fix = "Check its quotes and line ends, and save it as UTF-8 or set `encoding` to latin-1 or utf-16."
             raise ConfigError(
                 f"Cannot read {path}: {error.cause}. {fix * (path.suffix.lower() not in PARQUET)}"
             ) from None
@@ -64,7 +64,8 @@ def _load_csv(session: Session, name: str, path: Path, options: str) -> None:
         cells = f"read_csv({options}, columns = {{{types}}}, delim = '{separator}', {QUOTED})"
         cursor.execute(f"CREATE TEMP TABLE {name}_cells AS SELECT {TRIMMED} FROM {cells}")
         is_header = " AND ".join(f"{column} = {session.sql(literal(title))}" for column, title in named.items())
-        first = f"(SELECT min(rowid) FROM {name}_cells WHERE {is_header})"
+        cursor.execute(f"SELECT min(rowid) FROM {name}_cells WHERE {is_header}")
+        first = cursor.fetchone()[0] or 0
         rows = f"FROM {name}_cells WHERE rowid > {first} AND coalesce({', '.join(named)}) IS NOT NULL"
         cursor.execute(f"{rows} AND coalesce({', '.join(columns[len(header) :])}) IS NOT NULL LIMIT 1")
         if row := cursor.fetchone():
@@ -74,7 +75,7 @@ def _load_csv(session: Session, name: str, path: Path, options: str) -> None:
             )
         quote = session.engine.dialect.identifier_preparer.quote_identifier
         renamed = ", ".join(f"{column} AS {quote(title)}" for column, title in named.items())
-        cursor.execute(f"CREATE TEMP TABLE {name} AS SELECT {renamed} {rows}; DROP TABLE {name}_cells")
+        cursor.execute(f"CREATE TEMP VIEW {name} AS SELECT {renamed} {rows}")
 
 
 def _header(lines: list[str]) -> tuple[str, list[str]]:

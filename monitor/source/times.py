@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -101,7 +102,7 @@ def read_moment(value: object, date_format: str | None, monthly: bool = False) -
         return value if isinstance(value, datetime) else datetime.combine(value, time())
     if not isinstance(value, str | int | float | Decimal):
         return None
-    text = str(value).strip()
+    text = normalize("NFKC", str(value)).strip()
     if date_format:
         with suppress(ValueError, re.error):
             return datetime.strptime(text, date_format)

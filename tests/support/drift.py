@@ -54,7 +54,7 @@ def ledger_of(monitor, actual, forecast, margin=None, models=None, series=None, 
     models = models or [f"m{number}" for number in range(forecast.shape[1])]
     series = series or [f"s{number}" for number in range(forecast.shape[2])]
     ledger = Ledger(MemoryShelf(shelf), monitor.calendar, tuple(intervals), np.unique(block), models, series)
-    for kind, run, cells in ledger.rollups(ledger.blocks.tolist(), None):
+    for kind, run, cells in ledger.rollups(ledger.blocks.tolist()):
         if len(cells):
             shelf[kind, run] = codec.pack_cells(cells)
     return ledger

@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from support.data import RICH
+
 SECONDS = {"15min": 900, "30min": 1800, "hour": 3600}
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 KEYS = ["model", "series", "horizon", "hour", "day", "week", "month", "weekday"]
@@ -291,3 +293,12 @@ def _duration(value):
     count, unit = re.fullmatch(r"([\d.]+) *([a-z]*)", str(value)).groups()
     units = {"ms": "milliseconds", "m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
     return timedelta(**{units.get(unit, "seconds"): float(count)})
+
+
+def assert_scores(project, forecasts, actuals, /, settings=RICH, by=("series", "horizon,month"), **changes):
+    monitor = project.watch(forecasts, actuals, settings, **changes)
+    project.tick()
+    found = pairs(forecasts, actuals, monitor)
+    assert len(found)
+    for grouping in by:
+        assert_agrees(project.report(grouping), summarise(found, monitor, grouping))

@@ -10,7 +10,7 @@ from monitor.drift.kinds.stale import stale_actuals
 from monitor.errors import MonitorError
 from monitor.scoring.quantiles import LevelsChanged
 from monitor.service.diagnosis import no_pairs, unknown_names
-from monitor.service.reader import OnProgress
+from monitor.service.reader import OnProgress, Reader
 from monitor.service.refresh import Refresh
 from monitor.service.watch import Watch
 from monitor.settings.load import Settings
@@ -43,9 +43,8 @@ def tick(
     progress, is_first = state.progress, not state.progress.last_success
     try:
         watch = Watch(settings, state, draft, _digest(monitor.model_dump_json(include=AFTER_SCORING)))
-        refresh = Refresh(
-            monitor, state, draft, now, settings.audit_every, on_progress, watch.follow, settings.scheduler
-        )
+        reader = Reader(state, draft, now, on_progress, settings.scheduler)
+        refresh = Refresh(monitor, reader, settings.audit_every, watch.follow)
         if refresh.is_needless() and not monitor.actuals.changed:
             stale = list(stale_actuals(monitor, state.marks["actuals"], now, lambda _: {}))
         else:

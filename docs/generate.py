@@ -1,0 +1,112 @@
+"""Writes the two reference pages from the code: python -m docs.generate"""
+
+from collections.abc import Iterator
+from datetime import time
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, SecretStr
+
+from monitor.scoring.metrics import METRICS, SIGN
+from monitor.settings.load import Settings
+from monitor.views.gauges import FAMILIES
+
+NOTICE = "<!-- Written by `python -m docs.generate`. -->"
+SETTINGS = """# Settings
+
+Every command reads `forecast-monitor.yaml`, or the file named by `--config`. `init` writes one, and `config/` has
+commented examples. An unknown key is an error. Durations are written like `30s`, `5m`, `24h` or `2d`. Relative paths
+start from the working folder.
+
+## Secrets
+
+A variable overrides the file. Its name is `FORECAST_MONITOR_` and the key's path, joined by `__`:
+
+```sh
+export FORECAST_MONITOR_MONITORS__ED__URL=postgresql://reader:PASSWORD@db/planning
+export FORECAST_MONITOR_NOTIFY__0__URL='mailtos://monitor:PASSWORD@mail.example.com?to=planners@example.com'
+```
+
+Files with those names work too, in the folder that `FORECAST_MONITOR_SECRETS_DIR` names. Variables win over them.
+"""
+QUESTIONS = f"""# Metrics
+
+{SIGN} Shares are fractions: 0.076, not 7.6. A metric that is undefined is
+absent, never 0. [What is scored](exactness.md#what-is-scored) says what a pair is.
+
+| Question | Metric |
+|---|---|
+| How far out are we, in our own unit? | `mae` |
+| Do we lean one way, and how much has that added up to? | `bias`, `relative_bias`, `cumulative_error` |
+| How far out as a share? | `wape`; `mape` explodes where actuals come near zero |
+| Is the model better than repeating last week? | `skill`; across series of different sizes, `mase` |
+| Do our overrides beat the statistical forecast? | `value_added`, with `baseline` set |
+| Is it many small misses or a few large ones? | `rmse_mae_ratio`, `largest_miss` |
+| What do the misses cost, if short is worse than over? | `cost` |
+| Can we plan on the range? | `coverage` together with `interval_width`; to rank models, `wis` |
+
+## Reports
+
+`report` groups by monitor and model. `--by` adds one of `series`, `horizon` and `hour`, and one of `day`, `week`, `month`
+and `weekday`: `--by series,month`. `--from` and `--to` are inclusive dates. `--format csv` and `json` have every metric
+in full precision. In CSV, a name that a spreadsheet would run as a formula gets a leading `'`.
+
+The naive forecast is the newest actual of the same point in the `season` that the model could have seen, given its horizon
+and `data_lag`.
+
+## Every metric
+
+Each is a column of `report`, and a gauge `forecast_<name>{{monitor, model, window}}`. `window` is `all`, or like `7d`, `4w`
+and `3mo`, up to the newest scored period. Those of an interval have its level in the column's name (`coverage_80`) and in
+the gauge's label `level`.
+"""
+NEEDS = {"": "", "interval": "an interval", "intervals": "intervals", "cost": "`cost`", "baseline": "`baseline`"}
+
+
+def pages() -> dict[str, str]:
+    metrics = [
+        f"| `{metric.name}` | {metric.help.removesuffix(SIGN).strip()} | {NEEDS[metric.needs]} |" for metric in METRICS
+    ]
+    names = {f"forecast_{metric.name}" for metric in METRICS}
+    gauges = [
+        f"| `{name}` | {text.removesuffix(SIGN).strip()} |" for name, text in FAMILIES.items() if name not in names
+    ]
+    reference = [QUESTIONS, "| Name | Meaning | Needs |\n|---|---|---|", *metrics, "\n## Other gauges\n"]
+    return {
+        "settings.md": "\n".join([NOTICE, SETTINGS, *_tables(Settings, "")]),
+        "metrics.md": "\n".join([NOTICE, *reference, "| Name | Meaning |\n|---|---|", *gauges, ""]),
+    }
+
+
+def _tables(section: type[BaseModel], path: str) -> Iterator[str]:
+    yield f"## {f'`{path}`' if path else 'Top level'}\n\n| Key | Default | Meaning |\n|---|---|---|"
+    inner = {}
+    for name, field in section.model_fields.items():
+        key, own = field.alias or name, _section_in(field.annotation)
+        if own:
+            ending = {dict: ".NAME", tuple: "[]"}.get(getattr(field.annotation, "__origin__", object), "")
+            inner[f"{path}.{key}{ending}".lstrip(".")] = own
+        meaning = " ".join(filter(None, (field.description, own and "See below.")))
+        yield f"| `{key}` | {'required' if field.is_required() else _written(field.default)} | {meaning} |"
+    yield ""
+    for below, own in inner.items():
+        yield from _tables(own, below)
+
+
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)
+
+
+def _written(default: object) -> str:
+    if isinstance(default, SecretStr):
+        default = default.get_secret_value()
+    if default is None or default == "" or isinstance(default, tuple | dict | BaseModel):
+        return ""
+    return f"`{default:%H:%M}`" if isinstance(default, time) else f"`{default}`"
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        (Path(__file__).parent / page).write_text(text, encoding="utf-8")

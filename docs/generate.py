@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import time
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
 
@@ -47,19 +47,20 @@ absent, never 0. [What is scored](exactness.md#what-is-scored) says what a pair 
 
 ## Reports
 
-`report` groups by monitor and model. `--by` adds one of `series`, `horizon` and `hour`, and one of `day`, `week`, `month`
-and `weekday`: `--by series,month`. `--from` and `--to` are inclusive dates. `--format csv` and `json` have every metric
-in full precision. In CSV, a name that a spreadsheet would run as a formula gets a leading `'`.
+`report` groups by monitor and model. `--by` adds one of `series`, `horizon` and `hour`, and one of `day`, `week`,
+`month` and `weekday`: `--by series,month`. `--from` and `--to` are inclusive dates. `--format csv` and `json` have
+every metric in full precision. In CSV, a name that a spreadsheet would run as a formula gets a leading `'`.
 
-The naive forecast is the newest actual of the same point in the `season` that the model could have seen, given its horizon
-and `data_lag`.
+The naive forecast is the newest actual of the same point in the `season` that the model could have seen, given its
+horizon and `data_lag`.
 
 ## Every metric
 
-Each is a column of `report`, and a gauge `forecast_<name>{{monitor, model, window}}`. `window` is `all`, or like `7d`, `4w`
-and `3mo`, up to the newest scored period. Those of an interval have its level in the column's name (`coverage_80`) and in
-the gauge's label `level`.
+Each is a column of `report`, and a gauge `forecast_<name>{{monitor, model, window}}`. `window` is `all`, or like
+`7d`, `4w` and `3mo`, up to the newest scored period. Those of an interval have its level in the column's name
+(`coverage_80`) and in the gauge's label `level`.
 """
+ENDINGS: dict[object, str] = {dict: ".NAME", tuple: "[]"}
 NEEDS = {"": "", "interval": "an interval", "intervals": "intervals", "cost": "`cost`", "baseline": "`baseline`"}
 
 
@@ -84,9 +85,9 @@ def _tables(section: type[BaseModel], path: str) -> Iterator[str]:
     for name, field in section.model_fields.items():
         key, own = field.alias or name, _section_in(field.annotation)
         if own:
-            ending = {dict: ".NAME", tuple: "[]"}.get(getattr(field.annotation, "__origin__", object), "")
+            ending = ENDINGS.get(get_origin(field.annotation), "")
             inner[f"{path}.{key}{ending}".lstrip(".")] = own
-        meaning = " ".join(filter(None, (field.description, own and "See below.")))
+        meaning = " ".join(filter(None, (field.description, "See below." * bool(own))))
         yield f"| `{key}` | {'required' if field.is_required() else _written(field.default)} | {meaning} |"
     yield ""
     for below, own in inner.items():

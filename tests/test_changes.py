@@ -70,7 +70,7 @@ def test_the_audit_finds_the_rest_in_time_also_from_cron(bulk):
 
 
 def test_the_audit_goes_on_where_the_last_process_stopped(bulk, monkeypatch):
-    monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 60)
+    monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 120)
     bulk.source.execute("UPDATE forecasts SET forecast = 153, stamp = 1 WHERE forecast = 150")
     assert [after(bulk)[1] for _ in range(3)] == [0, 0, 3]
 

@@ -54,7 +54,8 @@ class Trial:
         for side in SIDES:
             rows = state.total(side, "rows") + getattr(state.progress, side).no_time
             dates = f", {date_range(refresh, side)}" if state.marks[side] else ""
-            yield f"{side.capitalize()}: {counted(rows, 'row')} of {len(refresh.reader.series_seen[side]):,} series{dates}"
+            series = len(refresh.reader.series_seen[side])
+            yield f"{side.capitalize()}: {counted(rows, 'row')} of {series:,} series{dates}"
         yield f"Models: {listing(sorted(ledger.models), 10) or 'none'}"
         if ledger.levels:
             yield f"Intervals: {listing(f'{level:g}%' for level in ledger.levels)}"

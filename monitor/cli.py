@@ -6,6 +6,7 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from datetime import date
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 from typing import NoReturn
 
@@ -102,7 +103,8 @@ def main(argv: list[str] | None = None) -> int:
     except SystemExit as ended:
         return int(ended.code or 0)
     tune_process()
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # names may be in any script
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # names may be in any script
     handler = logging.StreamHandler()
     handler.setFormatter(OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     # Libraries' logs stay off, as they may quote a URL with its secret.

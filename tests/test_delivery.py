@@ -223,3 +223,45 @@ def test_a_variable_can_hold_a_channels_url(project, webhook, monkeypatch):
     monkeypatch.setenv("FORECAST_MONITOR_NOTIFY__0__URL", webhook.url)
     project.tick()
     assert events(webhook) == [("opened", "bias")]
+
+
+def opens_and_closes(project, urls, between):
+    forecasts, actuals = drifting((90, 15), (120, -15))
+    project.watch(forecasts, actuals[:110])
+    project.configure(notify=alerts_to(*urls, kinds=["bias"]))
+    now = datetime.now(UTC)
+    for hour in range(7):
+        project.tick_at(now + timedelta(hours=hour))
+    between()
+    project.source.insert("actuals", actuals[110:])
+    return [project.tick_at(now + timedelta(hours=6, minutes=minute)) for minute in (0.001, 90)]
+
+
+def test_a_long_outage_keeps_the_order(project, webhook):
+    webhook.status = 500
+    opens_and_closes(project, [webhook.url], lambda: setattr(webhook, "status", 200))
+    assert events(webhook) == [("opened", "bias"), ("resolved", "bias")]
+
+
+def test_one_refused_address_costs_the_others_nothing(project, mailbox):
+    results = opens_and_closes(project, [f"{mailbox.url},gone@example.com"], lambda: None)
+    assert [mail["Subject"].split()[2] for mail in mailbox.mails] == ["new", "alert"]
+    assert "gone@example.com" in results[-1].stderr
+
+
+def test_a_corrected_url_gets_what_waited(project, webhook, held_port):
+    def correct():
+        project.configure(notify=alerts_to(webhook.url, kinds=["bias"]))
+
+    opens_and_closes(project, [f"jsons://127.0.0.1:{held_port}"], correct)
+    assert events(webhook) == [("opened", "bias"), ("resolved", "bias")]
+
+
+def test_a_digest_after_a_failed_tick_does_not_say_that_all_is_well(project, webhook):
+    project.watch(*drifting())
+    project.configure(notify=[{"url": webhook.url, "send": "digest"}])
+    project.tick()
+    project.source.execute("DROP TABLE actuals")
+    project.tick_at(datetime.now(UTC) + timedelta(7))
+    assert "no drift" not in webhook.accepted[-1]["title"]
+    assert "main was last read on" in webhook.accepted[-1]["message"]

@@ -1,5 +1,6 @@
 """What the digest says, and the page in a real browser."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -150,3 +151,12 @@ def test_the_page_on_a_phone(project, browser):
         404,
         200,
     ]
+
+
+def test_an_open_bias_is_given_its_present_size_and_a_report_its_own_dates(project):
+    project.watch(*drifting((80, 50), (105, -35)))
+    project.tick()
+    assert re.search(r"about (49|5\d) a day too high .* In the last 7 days: about 1\d too high", digest(project))
+    for days, headline in (((40, 20), ">1 alert from"), ((-5, -9), ">No pairs from")):
+        first, last = (TODAY - timedelta(back) for back in days)
+        assert headline in project.run("report", "--format", "html", "--from", first, "--to", last).ok().stdout

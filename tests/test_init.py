@@ -186,7 +186,7 @@ def test_files_as_people_save_them(init, project, how):
 def test_parquet_and_a_replaced_file(init, project, monkeypatch):
     monkeypatch.setattr("monitor.source.table.SMALL_TABLE", 10)
     monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 1)
-    BOTH.assign(forecast=1.0).to_parquet("both.parquet")
+    BOTH.assign(forecast=100.0).to_parquet("both.parquet")
     init("both.parquet")
     BOTH.to_parquet("both.parquet")
     project.tick()
@@ -217,3 +217,27 @@ def test_a_password_is_neither_written_nor_shown(project, database):
     result = project.run("init", database.url.replace("postgres@", "postgres:hunter2@")).ok()
     assert "hunter2" not in result.stdout + result.stderr + project.config.read_text()
     assert f"set FORECAST_MONITOR_MONITORS__{database.url.rpartition('/')[2].upper()}__URL" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("forecasts", "actuals"),
+    [
+        (FORECASTS.assign(last_year_sales=5.0, discount_level=np.arange(len(FORECASTS)) % 3 / 4), ACTUALS),
+        (FORECASTS, ACTUALS.rename(columns={"actual": "number_of_calls"}).assign(handling_seconds=31.5)),
+        tuple(frame.rename(columns={"site": "team"}).assign(promo=frame.index % 2) for frame in (FORECASTS, ACTUALS)),
+        tuple(frame.rename(columns={"site": "call_type", "date": "store_date"}) for frame in (FORECASTS, ACTUALS)),
+    ],
+)
+def test_names_that_mislead(init, project, forecasts, actuals):
+    project.source.load("forecasts", forecasts)
+    project.source.load("sales", actuals)
+    project.source.load("weather_observations", ACTUALS.set_axis([actuals.columns[0], "date", "rain"], axis=1))
+    assert_right(init("source.db"))
+
+
+def test_numbers_of_another_size_are_questioned(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    BOTH.assign(actual=BOTH.actual * 35).to_csv("money.csv", index=False)
+    assert "times the size of actual" in refusal(project, "money.csv")
+    (project.folder / "dots.csv").write_text("Date;Forecast;Actual\n2025-01-01;988;1.043\n2025-01-02;1.010;997\n")
+    assert "--set forecasts.decimal=," in refusal(project, "dots.csv")

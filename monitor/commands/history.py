@@ -38,4 +38,4 @@ def execute(arguments: Namespace) -> int:
         ]
     # As bytes, since promtool refuses the line ends of Windows.
     sys.stdout.buffer.writelines(text.encode() for text in history.openmetrics(monitors))
-    return 0
+    return int(len(states) < len(settings.selected(arguments.monitor)))

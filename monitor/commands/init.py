@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from sqlalchemy import URL
 
 from monitor.discover.choices import Choices
-from monitor.discover.proposal import configuration, propose
+from monitor.discover.proposal import check_sizes, configuration, propose
 from monitor.errors import ConfigError
 from monitor.service.diagnosis import no_pairs
 from monitor.service.runner import progress_bar, real_time
@@ -49,9 +49,11 @@ def execute(arguments: Namespace) -> int:
     print(text, flush=True)
     with progress_bar(name, Event()) as on_progress:
         trial = Trial(name, monitor, real_time(), on_progress)
-    print(*map(one_line, [*trial.lines(), *choices.notes]), sep="\n", flush=True)
+    print(*map(one_line, trial.lines()), sep="\n", flush=True)
     if not trial.pairs:
         raise no_pairs(trial.refresh)
+    check_sizes(trial.state.ledger, choices)
+    print(*(f"Note: {one_line(note)}\n" for note in choices.notes), sep="", end="")
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
 

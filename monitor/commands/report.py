@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import chain, islice
 
 from sqlalchemy import Connection
@@ -11,9 +11,11 @@ from sqlalchemy import Connection
 from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
 from monitor.settings.load import Settings, load
+from monitor.store import alerts
 from monitor.store.state import State
 from monitor.views import report
 from monitor.views.breakdown import Batch, By, breakdown
+from monitor.words import counted, sentence
 
 HTML_ROWS = 5000
 
@@ -69,6 +71,7 @@ class Report:
     def html(self, connection: Connection) -> str:
         """The digest, about the dates asked for, and then the report's own table."""
         from monitor.digest.compose import compose, summary_of
+        from monitor.digest.detail import history
         from monitor.digest.document import Part, Table
         from monitor.digest.render import as_html
 
@@ -79,6 +82,17 @@ class Report:
             datetime.now(UTC),
             summarise=lambda state: summary_of(self.settings, state, *self._bounds(state)),
         )
+        if any(self.days):
+            first, last = (str(day or end) for day, end in zip(self.days, (date.min, date.max), strict=True))
+            found = [
+                own
+                for own in alerts.load(connection, self.states)
+                if own.since <= last and first <= (own.resolved or last)
+            ]
+            what = counted(len(found), "alert") if document.sections else "no pairs"
+            dates = sentence(*(f"{word} {day}" for word, day in zip(("from", "to"), self.days, strict=True) if day))
+            document.headline, document.tone = f"{what} {dates}", ""
+            document.verdict = [history(found, name_monitors=len(self.states) > 1)]
         for section in document.sections:
             records = list(islice(self._records(section.title), HTML_ROWS))
             columns = report.readable_columns(records, self.keys)

@@ -1,6 +1,7 @@
 """One Apprise service, and a document cut to fit it."""
 
 import json
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,7 @@ MAIL_BYTES, MAIL_CHARTS = 78_000, 6  # Gmail clips HTML at about 102 KB
 TEXT_BYTES = {NotifyWorkflows: 8_000, NotifySlack: 3_900, NotifyJSON: 8_000}
 FIELDS_BYTES = 11_000
 SECONDS = 60
+CAUSE = re.compile("Socket Exception")
 TYPES = {"new": NotifyType.WARNING, "good": NotifyType.SUCCESS}
 ASSET = AppriseAsset(app_id="forecast-monitor", app_desc="Forecast monitor", image_url_mask="", image_url_logo="")
 
@@ -38,6 +40,7 @@ class Message:
     more: int = 0
     incident: str | None = None  # for PagerDuty
     all_clear: bool = False
+    reached: set[str] = field(default_factory=set)  # the mail addresses that have taken it
 
 
 class Channel:
@@ -61,8 +64,26 @@ class Channel:
         if isinstance(service, NotifyPagerDuty) and message.incident:
             service.action, service.dedup = "map", service.dedup or f"forecast-monitor/{message.incident}"
             kind = NotifyType.SUCCESS if message.all_clear else NotifyType.WARNING
-        with Apprise(service).notify(title=title, notify_type=kind, timeout=SECONDS, **content) as result:
-            said = " ".join(dict.fromkeys(entry.message for entry in result.logs()))
+        content |= {"title": title, "notify_type": kind}
+        if not isinstance(service, NotifyEmail) or len(service.targets) < 2:
+            return self._notify(service, content)
+        # Apprise would call it all a failure if one address refuses, and the others would get it again and again.
+        errors = []
+        for target in [own for own in service.targets if own[1] not in message.reached]:
+            service.targets = [target]
+            if error := self._notify(service, content):
+                errors.append(error)
+            else:
+                message.reached.add(target[1])
+        return next(iter(errors), None)
+
+    def _notify(self, service: Any, content: dict[str, Any]) -> str | None:
+        with Apprise(service).notify(timeout=SECONDS, log_level=logging.DEBUG, **content) as result:
+            # The cause of a failed connection or login is only logged for debugging.
+            entries = [
+                own.message for own in result.logs() if own.level in ("WARNING", "ERROR") or CAUSE.match(own.message)
+            ]
+            said = " ".join(dict.fromkeys(entries))
             return None if result else shorten(one_line(self._without_secrets(said)), 300) or "It gave no reason."
 
     def _service(self) -> Any:
@@ -111,6 +132,7 @@ class Channel:
     def _without_secrets(self, text: str) -> str:
         url = self.notify.url.get_secret_value()
         secrets = re.findall(r"://[^/:@]*:([^/]+)@|[?&](?:pass|password|token|key)=([^&]+)|([\w~%+-]{12,})", url)
+        text = re.sub(r"with url: \S+", "", text)  # its path may be a token
         for secret in sorted({part for found in secrets for part in found if part}, key=len, reverse=True):
             text = text.replace(secret, "***").replace(unquote(secret), "***")
         return text

@@ -1,7 +1,7 @@
 """Takes a channel's messages from the outbox, and queues its digest when that is due."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
 from monitor.delivery.channel import Channel, Message
@@ -15,12 +15,16 @@ from monitor.store.outbox import Waiting
 
 log = logging.getLogger(__name__)
 LONGEST_BACKOFF = timedelta(hours=1)
-BLOCKING_ATTEMPTS = 5  # after so many refusals a message no longer holds up those behind it
+BLOCKING_ATTEMPTS = 5  # after so many refusals the next message is tried too
 FIRST_DIGEST = timedelta(hours=12)  # a new channel gets a digest whose slot was no longer ago
 
 
 class Courier:
-    def __init__(self, settings: Settings, name: str, store: Store, clock: Callable[[], datetime]) -> None:
+    def __init__(
+        self, settings: Settings, name: str, store: Store, clock: Callable[[], datetime], failing: Collection[str]
+    ) -> None:
+        """`failing` always holds the monitors whose last tick failed."""
+        self.failing = failing
         self.settings, self.name, self.store, self.clock = settings, name, store, clock
         self.notify = settings.channels[name]
         self.channel = Channel(name, self.notify, settings.page_url)
@@ -40,37 +44,64 @@ class Courier:
         return send
 
     def deliver(self) -> bool:
-        """Sends what is due, oldest first. False if the channel failed."""
+        """Sends what is due, oldest first. False if anything failed."""
         with self.store.reading() as connection:
-            rows = outbox.waiting(connection, self.name)
-        works = False
+            rows = [row for row in outbox.waiting(connection, self.name) if self._is_meant(row)]
+        refused: list[Waiting] = []  # just now, and often before: the fault may be the message's
+        all_went, works = True, False
         while rows:
             first = rows[0]
-            if first.next_try > self.clock().timestamp() and not works:
-                if first.attempts < BLOCKING_ATTEMPTS:
+            if first.next_try > self.clock().timestamp() and (first.content.get("passed") or not works):
+                if not first.content.get("passed"):
                     break
                 rows.pop(0)
                 continue
             batch = self._batch(rows)
+            rows = rows[len(batch) :]
             message = self._news(batch) if first.monitor else self.digest(first.content["since"])
+            message.reached = set.intersection(*(set(row.content.get("reached", ())) for row in batch))
             error = self.channel.send(message)
-            with self.store.ticking() as connection:
-                if error:
-                    backoff = min(self.settings.poll * (2 ** min(first.attempts, 20) - 1), LONGEST_BACKOFF)
-                    outbox.record_failure(connection, self.name, batch, error, (self.clock() + backoff).timestamp())
-                else:
-                    outbox.record_success(connection, self.name, batch)
-            if error:
-                log.error("%s: not delivered, and kept to try again. %s", self.name, error)
-                return False
-            log.info("%s: delivered %r", self.name, message.document.subject)
-            rows, works = rows[len(batch) :], True
-        return True
+            works = not error or bool(message.reached)
+            self._record(batch, message, error, refused if works else [])
+            all_went &= not error
+            if not works and (refused or first.attempts < BLOCKING_ATTEMPTS):
+                break
+            refused = [] if works else batch
+        return all_went
+
+    def _record(self, batch: list[Waiting], message: Message, error: str | None, overtaken: list[Waiting]) -> None:
+        """A message that others have passed, or that some addresses took, holds up no other."""
+        with self.store.ticking() as connection:
+            outbox.amend(connection, overtaken, passed=True)
+            if not error:
+                outbox.record_success(connection, self.name, batch)
+                log.info("%s: delivered %r", self.name, message.document.subject)
+                return
+            backoff = min(self.settings.poll * (2 ** min(batch[0].attempts, 20) - 1), LONGEST_BACKOFF)
+            outbox.record_failure(connection, self.name, batch, error, (self.clock() + backoff).timestamp())
+            outbox.amend(connection, batch if message.reached else [], passed=True, reached=sorted(message.reached))
+        log.error("%s: not delivered, and kept to try again. %s", self.name, error)
+
+    def _is_meant(self, row: Waiting) -> bool:
+        """Its name may have passed to another channel."""
+        return (
+            self.notify.covers(row.monitor) and self.notify.sends("alerts")
+            if row.monitor
+            else self.notify.sends("digest")
+        )
 
     def digest(self, since: float | None = None, only: str | None = None) -> Message:
         names = [name for name in self.settings.selected(only) if self.notify.covers(name)]
         with self.store.reading() as connection:
-            document, _ = compose(self.settings, connection, names, self.clock(), since=since, kinds=self.notify.kinds)
+            document, _ = compose(
+                self.settings,
+                connection,
+                names,
+                self.clock(),
+                since=since,
+                kinds=self.notify.kinds,
+                failing=self.failing,
+            )
         return Message(document)
 
     def _batch(self, rows: list[Waiting]) -> list[Waiting]:

@@ -54,8 +54,8 @@ def history(calendar: Calendar, trace: Trace, level: float | None, alerts: Seque
         top.plot(days, actual + error, color=BLUE, linewidth=1.5, label="forecast", **dots)
         shown = [actual, actual + error]
         if level is not None:
-            series = trace.cells["periods"] / trace.periods
-            lower = spaced(trace.per_interval("lower", level) * series)
+            series = trace.series
+            lower = actual + error - spaced(trace.per_interval("below", level) * series)
             shown += [lower, lower + spaced(trace.per_interval("width", level) * series)]
             label = f"{level:g}% {'ranges, summed' if series.max() > 1.5 else 'range'}"
             top.fill_between(days, *shown[2:], color=PALE, linewidth=0, label=label)
@@ -101,7 +101,7 @@ def _figure(inches: float, heights: Sequence[int]) -> Iterator[tuple[Callable[[]
     with _drawing, rc_context(STYLE):  # type: ignore[arg-type]
         whole = Figure((WIDTH_INCHES, inches))
         # Fixed margins: a layout engine would draw everything twice.
-        margins = {"left": 0.125, "right": 0.985, "top": 1 - 0.55 / inches, "bottom": 0.3 / inches, "hspace": 0.3}
+        margins = {"left": 0.125, "right": 0.97, "top": 1 - 0.55 / inches, "bottom": 0.3 / inches, "hspace": 0.3}
         panels = whole.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights, gridspec_kw=margins)
         for axes in panels[:, 0]:
             axes.yaxis.set_major_formatter(lambda value, _: _tick(value))

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.digest import charts, sentences
 from monitor.digest.document import Chart, Line, Link, Part, Section, Table
-from monitor.digest.summary import Summary, Trace
+from monitor.digest.summary import NEGLIGIBLE, Summary, Trace
 from monitor.digest.verdict import worst_first
 from monitor.scoring.rows import REASONS
 from monitor.store.alerts import Alert
@@ -97,16 +97,20 @@ class Account:
     def _worst_blocks(self, trace: Trace) -> Iterator[Line]:
         calendar, holidays = self.summary.calendar, self.summary.monitor.holiday_names
         trace = trace.since(self.summary.long_first)
-        for place in np.argsort(-np.abs(trace.error), kind="stable")[:WORST].tolist():
+        misses = trace.cells["abs_error"] / trace.cells["pairs"] * trace.series  # the net error hides what cancels
+        for place in np.argsort(-misses, kind="stable")[:WORST].tolist():
             block, error, actual = int(trace.blocks[place]), float(trace.error[place]), float(trace.actual[place])
             day = calendar.first_day(block)
             days = [day + timedelta(later) for later in range({"day": 1, "week": 7, "month": 0}[calendar.block_name])]
             name = f"{day:%a} {day.day} {day:%B}" if len(days) == 1 else when(calendar, block).replace("the w", "W")
             lead = ", ".join(dict.fromkeys(filter(None, (name, *map(holidays.get, days)))))
             figures = f"forecast {figure(actual + error)}, actual {figure(actual)}"
-            if error:
-                rate = per_period(calendar) * bool(calendar.step)
-                yield Line(f"{sentence(number(abs(error)), rate, too(error))}.", f"{lead}:", figures)
+            rate, miss = per_period(calendar) * bool(calendar.step), float(misses[place])
+            net = sentence(number(abs(error)), rate, too(error))
+            if abs(error) < 0.7 * miss:
+                net = sentence(f"{number(miss)}", rate, f"out in both directions{f', and {net} in all' * bool(error)}")
+            if miss > NEGLIGIBLE * abs(actual):
+                yield Line(f"{net}.", f"{lead}:", figures)
 
     def _worst_series(self, model: int) -> Iterator[Line]:
         summary, sums = self.summary, self.summary.by_series

@@ -4,8 +4,9 @@ from itertools import groupby
 
 import numpy as np
 
-from monitor.digest.summary import CHART_BLOCKS, Summary, Trace
+from monitor.digest.summary import CHART_BLOCKS, NEGLIGIBLE, Summary, Trace
 from monitor.periods import WEEKDAYS, Calendar
+from monitor.store.alerts import Alert
 from monitor.words import counted, joined, number, per_period, sentence, share, too
 
 MEASURES = {"cost": "cost", "smape": "sMAPE"}
@@ -19,10 +20,10 @@ def span(calendar: Calendar, first: int, last: int) -> str:
 
 
 def leader(summary: Summary) -> str:
-    measure, period = summary.monitor.ranking, span(summary.calendar, summary.long_first, summary.last)
+    measure, period = summary.monitor.ranking, span(summary.calendar, *summary.shared_span)
     scores = {model: own[measure] for model in summary.ranked() if measure in (own := summary.shared.get(model, {}))}
     if len(scores) < 2:
-        return "The models share no pairs to be ranked on." if len(summary.long) > 1 else ""
+        return "The models share no pairs to be ranked on." if len(summary.recent) > 1 else ""
     (best, lowest), (second, next_lowest), *_ = scores.items()
     digits = 2 if number(lowest) != number(next_lowest) else 3
     names = summary.models[best], summary.models[second]
@@ -39,11 +40,11 @@ def accuracy(summary: Summary, model: int) -> str:
     if now is None:
         return f"has no pairs in these {calendar.block_name}s."
     size = sentence(
-        f"was about {number(now['mae'])}",
+        f"was about {number(now['mae'] * (now.get('wape', 1) > NEGLIGIBLE))}",
         monitor.unit,
         f"{per_period(calendar)} out",
         "per series" * int(summary.series_counts[model] > 1),
-        f"({share(now['wape'])})" if "wape" in now else "",
+        f"({share(now['wape'])})" if now.get("wape", 0) > NEGLIGIBLE else "",
     )
     rivals = {"skill": monitor.naive_name}
     if monitor.baseline not in (None, summary.models[model]):
@@ -69,6 +70,23 @@ def bias(summary: Summary, trace: Trace) -> str:
         _months(summary, recent) if low or high else "",
         _weekdays(summary, trace.since(summary.last - CHART_BLOCKS["day"] + 1)),
     )
+
+
+def lately(summary: Summary, alert: Alert) -> str:
+    """The present size of an open bias."""
+    if alert.kind != "bias" or alert.resolved or (model := summary.models.index(alert.model)) not in summary.recent:
+        return ""
+    if alert.series is None:
+        first, error = summary.first, float(summary.trace(model).since(summary.first).error.mean())
+    else:
+        sums = summary.by_series
+        own = (sums["model"] == model) & (sums["item"] == summary.series.index(alert.series))
+        first, error = summary.long_first, float(sums["error"][own].sum() / max(sums["pairs"][own].sum(), 1))
+    calendar = summary.calendar
+    if not error or calendar.first_day(first).isoformat() < alert.since:
+        return ""
+    last = counted(summary.last - first + 1, calendar.block_name).removeprefix("1 ")
+    return f"In the last {last}: about {number(abs(error))} {too(error)}."
 
 
 def coverage(summary: Summary, trace: Trace) -> str:

@@ -11,6 +11,7 @@ from monitor.settings.monitor import Monitor
 
 CHART_BLOCKS = {"day": 91, "week": 52, "month": 24}
 MONTHS = 3
+NEGLIGIBLE = 1e-13  # of the actuals: no more than the rounding of floats
 # One series' history is picked out of whole blocks, so among very many series it is shorter.
 SERIES_HISTORY_CELLS = 2_000_000
 
@@ -28,7 +29,12 @@ class Trace:
 
     @property
     def error(self) -> Floats:
-        return self.cells["period_error"] / self.periods
+        errors = self.cells["period_error"]
+        return np.where(np.abs(errors) > NEGLIGIBLE * self.cells["abs_actual"], errors, 0) / self.periods
+
+    @property
+    def series(self) -> Floats:
+        return self.cells["periods"] / self.periods
 
     @property
     def actual(self) -> Floats:
@@ -76,9 +82,9 @@ class Summary:
         """The models with recent pairs, best first."""
         measure = self.monitor.ranking
 
-        def key(model: int) -> tuple[bool, float, str]:
+        def key(model: int) -> tuple[bool, bool, float, str]:
             value = self.shared.get(model, self.long[model]).get(measure, np.inf)
-            return model not in self.shared, value, self.models[model]
+            return model not in self.recent, model not in self.shared, value, self.models[model]
 
         return sorted(self.long, key=key)
 
@@ -118,8 +124,12 @@ class Summary:
         }
 
     def _on_shared_pairs(self, shared: Cells) -> dict[int, dict[str, float]]:
-        """For the models that were there most of the time, over the blocks in which they all were."""
+        """For the models that were there most of the time and still are, over the blocks in which they all were."""
+        shared = shared.take(np.isin(shared["model"], list(self.recent)))
         presence = np.bincount(shared.ints("model"), minlength=1)
         shared = shared.take(2 * presence[shared.ints("model")] > presence.max())
         _, place, counts = np.unique(shared["block"], return_inverse=True, return_counts=True)
-        return self._by_model(shared.take(counts[place] == (2 * presence > presence.max()).sum()))
+        shared = shared.take(counts[place] == (2 * presence > presence.max()).sum())
+        blocks = shared.ints("block").tolist() or [self.last]
+        self.shared_span = min(blocks), max(blocks)
+        return self._by_model(shared)

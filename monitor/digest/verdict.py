@@ -1,16 +1,17 @@
 """The top of a digest or a message: which alerts are new, still open and closed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from monitor.digest.document import Document, Line, Link, Part, Tone
 from monitor.store.alerts import Alert, News
 from monitor.views.text import shorten
 from monitor.words import counted, joined, sentence
 
+Remark = Callable[[Alert], str]  # on how an alert stands now: its message is of the day it was raised
 MOST_ALERTS, BRIEFLY = 10, 3
 ADVICE = {
-    "low": "plan for more than the forecast, by about that much, until the model is corrected.",
-    "high": "plan for less than the forecast, by about that much, until the model is corrected.",
+    "low": "plan for more than the forecast, by about its latest bias, until the model is corrected.",
+    "high": "plan for less than the forecast, by about its latest bias, until the model is corrected.",
     "big_misses": "check those actuals, and whether such an event can come again.",
     "coverage": "keep a wider margin than the range suggests.",
     "accuracy": "keep a wider margin, and have the model looked at.",
@@ -38,7 +39,9 @@ def brief(alert: Alert) -> str:
     return f"{who} too {alert.direction}" if alert.kind == "bias" else f"{who}: {TROUBLE[alert.kind]}"
 
 
-def of_week(alerts: Sequence[Alert], since: float, cautions: list[str], *, name_monitors: bool) -> Document:
+def of_week(
+    alerts: Sequence[Alert], since: float, cautions: list[str], lately: Remark, *, name_monitors: bool
+) -> Document:
     """`cautions` are reasons why no alert is not yet good news."""
     is_open = [alert for alert in alerts if alert.resolved is None]
     news = News(
@@ -47,16 +50,16 @@ def of_week(alerts: Sequence[Alert], since: float, cautions: list[str], *, name_
     )
     new = {alert.id for alert in news.opened}
     standing = [alert for alert in is_open if alert.id not in new]
-    document = of_news(news.without_replaced(is_open), standing, name_monitors=name_monitors)
+    document = of_news(news.without_replaced(is_open), standing, lately, name_monitors=name_monitors)
     if not is_open:
-        calm = "no open alerts, but not all can be judged" if cautions else "no drift"
+        calm = "nothing new, but see the note" if cautions else "no drift"
         document.headline = joined([calm, document.headline]) if document.headline else f"{calm} this week"
         document.tone = "" if cautions else "good"
-    document.verdict.append(Part("Mind", [Line(text) for text in cautions]))
+    document.verdict.append(Part("Note", [Line(text) for text in cautions]))
     return document
 
 
-def of_news(news: News, standing: Sequence[Alert], *, name_monitors: bool) -> Document:
+def of_news(news: News, standing: Sequence[Alert], lately: Remark = lambda _: "", *, name_monitors: bool) -> Document:
     groups: list[tuple[str, Tone, Sequence[Alert]]] = [
         ("new", "new", news.opened),
         ("still open", "open", standing),
@@ -70,7 +73,9 @@ def of_news(news: News, standing: Sequence[Alert], *, name_monitors: bool) -> Do
     room = MOST_ALERTS
     counts: list[str] = []
     for title, tone, alerts in groups:
-        lines = [_line(alert, title, name_monitors) for alert in alerts[: room if title != "still open" else BRIEFLY]]
+        lines = [
+            _line(alert, title, lately, name_monitors) for alert in alerts[: room if title != "still open" else BRIEFLY]
+        ]
         room = max(room - len(lines), BRIEFLY)
         if more := len(alerts) - len(lines):
             lines.append(Line("", Link(f"And {more:,} more.", "alerts", {})))
@@ -85,7 +90,7 @@ def of_news(news: News, standing: Sequence[Alert], *, name_monitors: bool) -> Do
     return Document(", ".join(counts), groups[0][1], parts)
 
 
-def _line(alert: Alert, group: str, name_monitor: bool) -> Line:
+def _line(alert: Alert, group: str, lately: Remark, name_monitor: bool) -> Line:
     text = alert.message
     if group == "still open":
         text = f"{text.partition('. ')[0].removesuffix('.')}."
@@ -94,4 +99,4 @@ def _line(alert: Alert, group: str, name_monitor: bool) -> Line:
         text = f"{brief(alert)}, {ending[group]}."
     raised = f", raised {alert.raised}" * (group == "still open")
     answer = f", acknowledged{f': {shorten(alert.note, 200)}' if alert.note else ''}" * alert.acknowledged
-    return Line(text, f"{alert.monitor}:" * name_monitor, f"Alert {alert.id}{raised}{answer}")
+    return Line(sentence(text, lately(alert)), f"{alert.monitor}:" * name_monitor, f"Alert {alert.id}{raised}{answer}")

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 from monitor.errors import ConfigError, listing
 
 T = TypeVar("T")
+GIVEN = "as given"
 
 
 class Choices:
     """By dotted key, such as `forecasts.time`. What the user gave is never replaced."""
 
     def __init__(self, given: dict[str, Any]) -> None:
-        self.values, self.comments = dict(given), dict.fromkeys(given, "as given")
+        self.values, self.comments = dict(given), dict.fromkeys(given, GIVEN)
         self.notes: list[str] = []
 
     def __contains__(self, key: str) -> bool:

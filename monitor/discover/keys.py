@@ -1,5 +1,7 @@
 """Which columns name the model and the series."""
 
+from functools import partial
+
 from monitor.discover import vocabulary as says
 from monitor.discover.choices import Choices, narrowed, only
 from monitor.discover.sample import Column, Sample
@@ -11,8 +13,11 @@ DIFFERING = 0.2  # of the rows, before a further column is thought to be needed
 
 def choose_keys(forecasts: Sample, actuals: Sample, choices: Choices) -> None:
     taken = {str(value).lower() for key, value in choices.values.items() if key.endswith(TAKEN)}
+    if isinstance(by_model := choices["forecasts.value"], dict):
+        taken |= {name.lower() for name in by_model.values()}
     if "forecasts.model" not in choices and not isinstance(choices["forecasts.value"], dict):
-        models = [column for column in _labels(forecasts, taken) if column.says(says.MODEL)]
+        shared = [] if forecasts is actuals else [own for own, _ in shared_keys(forecasts, actuals, taken)]
+        models = [column for column in _labels(forecasts, taken) if column.says(says.MODEL) and column not in shared]
         best = narrowed(
             models,
             lambda own: not own.says({"version", "run"}),
@@ -34,17 +39,17 @@ def choose_keys(forecasts: Sample, actuals: Sample, choices: Choices) -> None:
 
 
 def shared_keys(forecasts: Sample, actuals: Sample, taken: set[str]) -> list[tuple[Column, Column]]:
-    own, others = ([c for c in _labels(sample, taken) if not _is_remark(c)] for sample in (forecasts, actuals))
+    own, others = ([c for c in _labels(side, taken) if not c.says({"run", "version"})] for side in (forecasts, actuals))
     if forecasts is actuals:
-        varying = [column for column in own if not column.is_number and len(forecasts.all_of(column)) > 1]
-        return [(column, column) for column in own if column in varying or column.says(says.KEY | says.IDENTIFIER)]
+        return [(column, column) for column in own if not column.says(says.TIME) or _is_key(column)]
     pairs: list[tuple[Column, Column]] = []
     for column in own:
         by_name = [other for other in others if _stem(other) == _stem(column)]
         by_values = [other for other in others if not column.is_number and _overlap(column, other) > 0.5]
         by_words = [other for other in others if column.words & other.words & says.KEY and _overlap(column, other)]
-        best = narrowed(by_name or by_values or by_words, lambda other, column=column: _overlap(column, other))  # type: ignore[misc]
-        is_key = column.says(says.KEY | says.IDENTIFIER) or (best and _overlap(column, best[0]))
+        by_ids = [other for other in others if _is_key(column) and _is_key(other) and column.distinct == other.distinct]
+        best = narrowed(by_name or by_values or by_words or by_ids, partial(_overlap, column))
+        is_key = _is_key(column) or (best and _overlap(column, best[0]))
         if best and is_key and all(other is not best[0] for _, other in pairs):
             pairs.append((column, best[0]))
     return pairs
@@ -64,8 +69,8 @@ def _labels(sample: Sample, taken: set[str]) -> list[Column]:
     return [column for column in sample.columns if column.name.lower() not in taken and is_label(column)]
 
 
-def _is_remark(column: Column) -> bool:
-    return column.says(says.REMARK | says.TIME | says.MODEL | {"run", "year"}) and not column.says(says.KEY)
+def _is_key(column: Column) -> bool:
+    return column.ends_in(says.KEY | says.IDENTIFIER) or (column.says(says.KEY) and not column.is_number)
 
 
 def _stem(column: Column) -> str:
@@ -78,26 +83,35 @@ def _overlap(one: Column, other: Column) -> float:
 
 
 def _needed(sample: Sample, pairs: list[tuple[Column, Column]], choices: Choices) -> list[tuple[Column, Column]]:
-    """Without those that only describe another key or the time, as a region does a store."""
+    """Without those that tell no forecasts apart: a remark, the weather, or the region of a store."""
+    given = _told_by(sample, choices)
 
-    def describes(column: Column, other: Column | None) -> bool:
-        return bool(
-            other
-            and len(column.distinct) > 1
-            and len({*zip(column.keys, other.keys, strict=True)}) == len(other.distinct)
-        )
+    def count(keys: list[tuple[Column, Column]]) -> int:
+        return len({*zip(*given, *(column.keys for column, _ in keys), strict=True)})
 
-    time, kept = named(sample, choices["forecasts.time"]), list(pairs)
-    for pair in sorted(pairs, key=lambda pair: (pair[0].says(says.IDENTIFIER), -pairs.index(pair))):
-        of_time = describes(pair[0], time) and not pair[0].says(says.KEY | says.IDENTIFIER)
-        if of_time or any(describes(pair[0], other[0]) for other in kept if other is not pair):
-            kept.remove(pair)
+    def keenness(pair: tuple[Column, Column]) -> tuple[bool, ...]:
+        column = pair[0]
+        return _is_key(column), not column.says(says.REMARK), column.ends_in(says.IDENTIFIER), not column.is_number
+
+    kept, whole = list(pairs), count(pairs)
+    for pair in sorted(reversed(pairs), key=keenness):  # noqa: C414
+        column, rest = pair[0], [other for other in kept if other is not pair]
+        # The first rows may all be of one series.
+        may_vary = len(column.distinct) == 1 and (_is_key(column) or len(sample.all_of(column)) > 1)
+        is_last_key = _is_key(column) and not rest
+        if count(rest) == whole and not (is_last_key or (may_vary and not column.says(says.REMARK))):
+            kept = rest
     return kept
 
 
+def _told_by(sample: Sample, choices: Choices) -> list[list[str]]:
+    """The columns chosen so far that tell forecasts apart."""
+    names = [choices[f"forecasts.{role}"] for role in ("time", "origin", "horizon", "quantile", "model")]
+    return [column.keys for name in [*names, *(choices["forecasts.series"] or ())] if (column := named(sample, name))]
+
+
 def _ask_what_tells_apart(sample: Sample, taken: set[str], choices: Choices) -> None:
-    names = [choices[f"forecasts.{role}"] for role in ("time", "origin", "horizon", "quantile")]
-    keys = [column.keys for name in [*names, *(choices["forecasts.series"] or ())] if (column := named(sample, name))]
+    keys = _told_by(sample, choices)
     count = len({*zip(*keys, strict=True)})
     telling = [
         own for own in _labels(sample, taken) if len({*zip(own.keys, *keys, strict=True)}) > (1 + DIFFERING) * count
@@ -105,5 +119,6 @@ def _ask_what_tells_apart(sample: Sample, taken: set[str], choices: Choices) -> 
     if telling := [column for column in telling if not column.is_number or len(column.distinct) < 20]:
         raise ConfigError(
             f"Several forecasts share a period, and differ in {listing(telling)}. If that names the model, add "
-            f"--set forecasts.model={telling[0]}. If it names the series, set forecasts.series and actuals.series."
+            f"--set forecasts.model={telling[0]}. If it names the series, set forecasts.series and actuals.series. "
+            "If it is part of the time, join the two in a `query`."
         )

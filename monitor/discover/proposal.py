@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 import yaml
 
-from monitor.discover.choices import Choices
+from monitor.discover.choices import GIVEN, Choices
 from monitor.discover.keys import choose_keys, named
 from monitor.discover.sample import Column, Sample
 from monitor.discover.tables import find_tables
 from monitor.discover.timing import choose_frequency, choose_times
 from monitor.discover.values import choose_values, measures
 from monitor.errors import ConfigError
+from monitor.scoring.ledger import Ledger
 from monitor.settings.load import validated
 from monitor.settings.monitor import Actuals, Forecasts, Monitor, Side
 from monitor.source.numbers import read_numbers, readings
 from monitor.source.session import Session
 from monitor.source.times import read_times
 from monitor.views.text import one_line
+from monitor.words import number
 
+FAR_APART = 2.5
 HINTS = {
     "unit": "unit: loaves  # for sentences",
     "timezone": "timezone: Europe/London  # of the periods; UTC unless set",
@@ -73,17 +76,40 @@ def _line(key: str, value: Any, comment: str | None, indent: int) -> str:
 
 
 def _choose_decimal(sample: Sample, side: str, choices: Choices) -> None:
-    texts = {value for column in measures(sample) for value in column.values if isinstance(value, str)}
-    if f"{side}.decimal" in choices or not any("," in text for text in texts):
-        return
+    columns = [{value.strip() for value in column.values if isinstance(value, str)} for column in measures(sample)]
+    texts = set().union(*columns)
     marks = {next(iter(found)) for text in texts if len(found := readings(text)) == 1}
+    if not marks and choices["forecasts.decimal"] and side == "actuals":
+        marks = {choices["forecasts.decimal"]}
+    # Between semicolons, or beside 988, the dot in 1.043 may well mark thousands.
+    dotted = [{"." in text for text in own if readings(text)} for own in columns]
+    may_group = any(True in own and (False in own or sample.relation.separator == ";") for own in dotted)
+    is_unclear = any("," in text for text in texts) or (marks != {"."} and may_group)
+    if f"{side}.decimal" in choices or not (is_unclear or marks == {","}):
+        return
     if len(marks) != 1:
-        example = next(text for text in sorted(texts) if "," in text)
+        example = next(text for text in sorted(texts) if "," in text or "." in text)
         raise ConfigError(
             f"Cannot tell how the numbers in {sample} are written, such as {example!r}. "
             f"Add --set {side}.decimal=, or --set {side}.decimal=."
         )
     choices.set(f"{side}.decimal", marks.pop())
+
+
+def check_sizes(ledger: Ledger, choices: Choices) -> None:
+    """A wrong table, column or way to combine rows shows as forecasts of quite another size than their actuals."""
+    sums = ledger.total("model")
+    sums = sums.take(sums["abs_actual"] > 0)
+    ratios = dict(zip(sums.ints("model").tolist(), (1 + sums["error"] / sums["abs_actual"]).tolist(), strict=True))
+    far = [model for model, ratio in ratios.items() if not 1 / FAR_APART < ratio < FAR_APART]
+    if far and len(far) == len(ratios) and choices.comments["actuals.value"] != GIVEN:
+        raise ConfigError(
+            f"The forecasts are {number(ratios[far[0]])} times the size of {choices['actuals.value']}, so a choice "
+            "above may be wrong. Correct it with --set, or confirm it with --set actuals.value=NAME."
+        )
+    for model in far:
+        name, ratio = ledger.models[model], number(ratios[model])
+        choices.notes.append(f"{name} is {ratio} times the size of the actuals. Check that it is a forecast of them.")
 
 
 def _column(sample: Sample, name: object) -> Column:
@@ -110,11 +136,11 @@ def _choose_combine(forecasts: Sample, actuals: Sample, monitor: Monitor, is_fin
     periods = read_times(_column(actuals, side.time).values, monitor, side).period.tolist()
     values = read_numbers(_column(actuals, side.value).values, side.decimal).tolist()
     groups: dict[tuple[object, ...], list[float]] = defaultdict(list)
-    for number, *key in zip(values, periods, *(_column(actuals, name).keys for name in side.series), strict=True):
-        groups[tuple(key)] += [number] * (number == number)
+    for own, *key in zip(values, periods, *(_column(actuals, name).keys for name in side.series), strict=True):
+        groups[tuple(key)] += [own] * (own == own)
     if not (filled := list(filter(None, groups.values()))):
         return
-    if not is_finer and np.mean([len(set(own)) > 1 for own in filled]) < 0.2:
+    if not is_finer and np.mean([len(own) > 1 for own in filled]) < 0.2:
         return
     column = _column(forecasts, next(iter(value.values())) if isinstance(value, dict) else value)
     size = np.nanmean(np.abs(read_numbers(column.values, monitor.forecasts.decimal)))

@@ -35,6 +35,10 @@ class Column:
     def says(self, words: set[str]) -> bool:
         return not self.words.isdisjoint(words)
 
+    def ends_in(self, words: set[str]) -> bool:
+        """The last word says what a column is: `customer_no` is a key, and `no_of_customers` is not."""
+        return not words.isdisjoint([part for part in vocabulary.parts(self.name) if not part.isdecimal()][-1:])
+
     @cached_property
     def keys(self) -> list[str]:
         return [key_text(value) for value in self.values]
@@ -56,7 +60,9 @@ class Column:
         # A number is a time only if its name says so: an article's number may look like one.
         if self._mostly(map(_is_number, self._tried)) and not self.says(vocabulary.TIME):
             return any(re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", str(value)) for value in self._tried)
-        return not self.says(vocabulary.KEY) and self._mostly(map(_is_time, self._tried))
+        return (self.says(vocabulary.TIME) or not self.says(vocabulary.KEY)) and self._mostly(
+            map(_is_time, self._tried)
+        )
 
     @cached_property
     def is_number(self) -> bool:

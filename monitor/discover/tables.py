@@ -8,7 +8,7 @@ from monitor.discover import vocabulary as says
 from monitor.discover.choices import Choices, narrowed, only
 from monitor.discover.keys import shared_keys
 from monitor.discover.sample import Sample
-from monitor.discover.values import has_actual, has_forecast, measures
+from monitor.discover.values import has_actual, has_forecast, measures, unnamed_measures
 from monitor.errors import ConfigError, MonitorError
 from monitor.settings.load import validated
 from monitor.settings.monitor import Side
@@ -30,7 +30,16 @@ def find_tables(session: Session, choices: Choices) -> tuple[Sample, Sample]:
         choices.set("forecasts.table", only(best, "the table of forecasts", "forecasts.table", everything).name)
         forecasts = _given(session, choices, "forecasts")
     assert forecasts
-    if not actuals and has_actual(forecasts):
+    others = [own for own in dated if own.name != forecasts.name and not has_forecast(own)]
+    counts = {own.name: len(shared_keys(forecasts, own, set())) for own in others}
+    has_rival = any(says.words(own.name) & (says.ACTUAL | says.SALES_TABLE) for own in others)
+    is_alone = (
+        not others
+        and any(own.says(says.FORECAST) for own in measures(forecasts))
+        and len(unnamed_measures(forecasts)) == 1
+    )
+    has_sales = has_forecast(forecasts) and not has_rival and (has_actual(forecasts, says.SOLD) or is_alone)
+    if not actuals and (has_actual(forecasts) or has_sales):
         for key in (*PLACES, "encoding"):
             choices.set(f"actuals.{key}", choices[f"forecasts.{key}"], "the same as the forecasts'")
         return forecasts, forecasts
@@ -40,13 +49,12 @@ def find_tables(session: Session, choices: Choices) -> tuple[Sample, Sample]:
             "or add --set actuals.value=COLUMN."
         )
     if not actuals:
-        others = [own for own in dated if own.name != forecasts.name and not has_forecast(own)]
-        counts = {own.name: len(shared_keys(forecasts, own, set())) for own in others}
         best = narrowed(
             others,
             lambda own: counts[own.name] == max(counts.values()),
-            lambda own: says.words(own.name) & says.ACTUAL or has_actual(own),
-            lambda own: says.words(own.name) & (says.SOLD | says.words(forecasts.name)),
+            lambda own: says.words(own.name) & {"actual", "actuals"} or has_actual(own, {"actual", "actuals"}),
+            lambda own: says.words(own.name) & (says.SALES_TABLE | says.words(forecasts.name)),
+            lambda own: says.words(own.name) & says.ACTUAL or has_actual(own, says.ACTUAL | says.SOLD),
         )
         choices.set("actuals.table", only(best, "the table of actuals", "actuals.table", everything).name)
         actuals = _given(session, choices, "actuals")

@@ -8,7 +8,7 @@ from itertools import pairwise, product
 from typing import Any
 
 from monitor.discover import vocabulary as says
-from monitor.discover.choices import Choices, narrowed, only
+from monitor.discover.choices import GIVEN, Choices, narrowed, only
 from monitor.discover.keys import named
 from monitor.discover.sample import Column, Sample
 from monitor.errors import ConfigError
@@ -51,7 +51,12 @@ def choose_times(sample: Sample, side: str, choices: Choices) -> None:
         )
         if side == "forecasts" and len(best) == 2 and not any(column.says(says.ORIGIN) for column in times):
             best = narrowed(best, lambda own: any(precedes(other, own) for other in best))
-        best = narrowed(best, lambda own: own.says({"target", "ds"}), lambda own: own.name == choices["forecasts.time"])
+        best = narrowed(
+            best,
+            lambda own: own.says({"target", "ds"}),
+            lambda own: own.name == choices["forecasts.time"],
+            lambda own: own.name.lower() in says.TIME,
+        )
         what = f"the column with the period in {sample}"
         choices.set(f"{side}.time", only(best, what, f"{side}.time", sample.columns).name, "the period")
     time = named(sample, choices[f"{side}.time"])
@@ -63,7 +68,8 @@ def choose_times(sample: Sample, side: str, choices: Choices) -> None:
             lambda own: not own.says(says.WRITTEN),
         )
         horizons = [own for own in sample.columns if own.says(says.HORIZON) and own.is_whole and not own.is_empty]
-        if horizons and all(column.says(says.WRITTEN) for column in origins):
+        told = {own: len({*zip(time.keys, own.keys, strict=True)}) for own in (*origins, *horizons)}
+        if horizons and all(own.says(says.WRITTEN) or told[own] < told[horizons[0]] for own in origins):
             choices.set("forecasts.horizon", only(horizons, "the horizon", "forecasts.horizon").name, "periods ahead")
         elif origins:
             choices.set("forecasts.origin", only(origins, "the origin", "forecasts.origin").name, "when it was made")
@@ -101,7 +107,8 @@ def choose_frequency(forecasts: Sample, actuals: Sample, choices: Choices) -> bo
             )
         choices.set("frequency", name)
     is_finer = bool(gap and actual_gap and actual_gap < 0.7 * gap)
-    words = says.words(choices["forecasts.time"])
+    words, theirs = (says.words(choices[f"{side}.time"]) for side in ("forecasts", "actuals"))
+    _refuse_misfits(choices, bool(gap and actual_gap and actual_gap >= 6 * gap), [words, theirs])
     if choices["frequency"] in STEP_SECONDS and words & says.END:
         choices.set("stamped", "end", "a timestamp closes its period")
     if choices["frequency"] == "week" and times and "week_starts" not in choices:
@@ -111,6 +118,21 @@ def choose_frequency(forecasts: Sample, actuals: Sample, choices: Choices) -> bo
             only([first, after], "the first day of a week", "week_starts")
         choices.set("week_starts", after if closes else first)
     return is_finer
+
+
+def _refuse_misfits(choices: Choices, is_coarser: bool, time_words: list[set[str]]) -> None:
+    frequency, fix = choices["frequency"], "Bring them into line with --set forecasts.query='SELECT …'."
+    if is_coarser and choices.comments["frequency"] != GIVEN:
+        raise ConfigError(f"The actuals come far less often than the forecasts, which are by {frequency}. {fix}")
+    closes = {bool(words & says.END) for words in time_words}
+    if frequency in STEP_SECONDS and len(closes) > 1 and "stamped" not in choices:
+        raise ConfigError(f"One side's times seem to close their periods, and the other's to open them. {fix}")
+    units = {says.UNITS[word] for word in says.words(choices["forecasts.horizon"] or "") & says.UNITS.keys()}
+    if units - {frequency} and choices.comments["forecasts.horizon"] != GIVEN:
+        raise ConfigError(
+            f"{choices['forecasts.horizon']} counts {units.pop()}s, but a period is one {frequency}. "
+            "Convert it in --set forecasts.query='SELECT …', or add --set forecasts.horizon=null."
+        )
 
 
 def _choose_format(sample: Sample, columns: list[Column], side: str, choices: Choices) -> None:

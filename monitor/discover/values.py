@@ -1,6 +1,7 @@
 """Which columns hold the forecasts, their intervals and the actuals."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from monitor.discover import vocabulary as says
@@ -10,8 +11,11 @@ from monitor.errors import listing
 from monitor.source.numbers import readings
 
 PER_MODEL = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)|.+-median")
-PERCENTILE = re.compile(r"(?:.*[_ ])?(?:p|q|pct|quantile|percentile)[_ ]?(\d+(?:\.\d+)?)|(0\.\d+)", re.IGNORECASE)
-NOT_A_MEASURE = says.IDENTIFIER | says.HORIZON | says.CHANGED | says.DERIVED | says.QUANTILE
+PERCENTILE = re.compile(
+    r"(?:.*[_ ]|.*(?=(?-i:[PQ])))?(?:p|q|pct|quantile|percentile)[_ ]?(\d+(?:\.\d+)?)(?:[_ ]\D+)?|(0\.\d+)",
+    re.IGNORECASE,
+)
+NOT_A_MEASURE = says.CHANGED | says.DERIVED
 NAMED = says.FORECAST | says.ACTUAL | says.SOLD | says.QUANTITY
 
 
@@ -21,10 +25,11 @@ def measures(sample: Sample) -> list[Column]:
     def is_measure(column: Column) -> bool:
         if _percentile(column) or PER_MODEL.fullmatch(column.name):
             return True
-        if column.says(says.FORECAST) and column.says(says.HORIZON - {"horizon", "lag", "lead"}):
-            return True
-        is_label = column.says(says.KEY | says.MODEL | says.TIME | {"year", "version"}) and column.is_whole
-        return not column.says(NOT_A_MEASURE) and (column.says(NAMED) or not (is_label or column.is_empty))
+        counts_periods = column.says(says.HORIZON) and len(column.distinct) < 100 and column.is_whole
+        if counts_periods or column.says(NOT_A_MEASURE) or column.ends_in(says.IDENTIFIER | says.QUANTILE):
+            return False
+        is_label = column.ends_in(says.KEY | says.MODEL | says.TIME | {"year", "version"}) and column.is_whole
+        return column.says(NAMED) or not (is_label or column.is_empty)
 
     return [column for column in sample.columns if column.is_number and is_measure(column)]
 
@@ -34,38 +39,59 @@ def has_forecast(sample: Sample) -> bool:
     return named or _is_per_model(sample) or bool(_levels_columns(sample))
 
 
-def has_actual(sample: Sample) -> bool:
-    return any(column.says(says.ACTUAL | says.SOLD) and not column.says(says.FORECAST) for column in measures(sample))
+def has_actual(sample: Sample, words: set[str] = says.ACTUAL) -> bool:
+    """Beside a forecast, a column of `sales` may be the actual; alone in a table of forecasts, it is the forecast."""
+    return any(column.says(words) for column in unnamed_measures(sample))
+
+
+def unnamed_measures(sample: Sample) -> list[Column]:
+    """Those that are not called a forecast or a bound."""
+    return [column for column in measures(sample) if not column.says(says.FORECAST) and not _is_bound(column)]
 
 
 def choose_values(forecasts: Sample, actuals: Sample, choices: Choices) -> None:
-    plain = [column for column in measures(forecasts) if not _is_bound(column)]
+    plain = [own for own in measures(forecasts) if not _is_bound(own) and own.name != choices["forecasts.horizon"]]
     if forecasts is actuals:
         _choose_actual(actuals, [column for column in plain if not column.says(says.FORECAST)], set(), choices)
         plain = [column for column in plain if column.name != choices["actuals.value"]]
     _choose_quantile(forecasts, choices)
-    if "forecasts.value" not in choices:
-        if _is_per_model(forecasts):
-            models = [column for column in plain if column.name.lower() != "y"]
-        else:
-            medians = [column for column in measures(forecasts) if _percentile(column) == 50]
-            named = narrowed(
-                [column for column in plain if column.says(says.FORECAST)], lambda own: not own.says(says.MONEY)
-            )
-            likely = narrowed(
-                plain, lambda own: own.says(says.QUANTITY | says.SOLD), lambda own: not own.says(says.MONEY)
-            )
-            models = named or [only(medians or likely, "the column of forecasts", "forecasts.value", forecasts.columns)]
-        if len(models) > 1 and any(column.says(says.MODEL) for column in forecasts.columns if column not in models):
-            only(models, "the column of forecasts", "forecasts.value")
-        if len(models) > 1 or _is_per_model(forecasts):
-            choices.set("forecasts.value", {column.name: column.name for column in models}, "a column for each model")
-        else:
-            choices.set("forecasts.value", models[0].name)
+    if "forecasts.value" not in choices and (models := _per_model(forecasts, choices)):
+        choices.set("forecasts.value", models, "a column for each model")
+    elif "forecasts.value" not in choices:
+        _choose_forecast(forecasts, plain, choices)
     if not choices["forecasts.quantile"]:
         _choose_intervals(forecasts, choices)
     if forecasts is not actuals:
         _choose_actual(actuals, measures(actuals), says.words(str(choices["forecasts.value"])), choices)
+
+
+def _per_model(sample: Sample, choices: Choices) -> dict[str, str]:
+    """As Nixtla writes them: any other number is a model, which may only have its median."""
+    if not _is_per_model(sample):
+        return {}
+    others = {
+        "y",
+        "unique_id",
+        "index",
+        str(choices["actuals.value"]).lower(),
+        str(choices["forecasts.horizon"]).lower(),
+    }
+    names = [own.name for own in sample.columns if own.is_number and own.name.lower() not in others]
+    medians = {name.removesuffix("-median"): name for name in names if name.endswith("-median")}
+    return medians | {name: name for name in names if not PER_MODEL.fullmatch(name) and not name.startswith("Unnamed")}
+
+
+def _choose_forecast(sample: Sample, plain: list[Column], choices: Choices) -> None:
+    medians = [column for column in measures(sample) if _percentile(column) == 50]
+    models = narrowed([own for own in plain if own.says(says.FORECAST)], lambda own: not own.says(says.MONEY))
+    likely = narrowed(plain, lambda own: own.says(says.QUANTITY | says.SOLD), lambda own: not own.says(says.MONEY))
+    models = models or [only(medians or likely, "the column of forecasts", "forecasts.value", sample.columns)]
+    if len(models) > 1 and not any(own.ends_in(says.MODEL) for own in sample.columns if own not in models):
+        choices.set("forecasts.value", {column.name: column.name for column in models}, "a column for each model")
+    else:
+        choices.set("forecasts.value", only(models, "the column of forecasts", "forecasts.value").name)
+    if unused := [column for column in plain if column not in models and not column.says(says.MONEY)]:
+        choices.notes.append(f"Not scored: {listing(unused, 10)}. Any that is a forecast can go in `forecasts.value`.")
 
 
 def _choose_actual(sample: Sample, candidates: list[Column], forecast_words: set[str], choices: Choices) -> None:
@@ -74,7 +100,7 @@ def _choose_actual(sample: Sample, candidates: list[Column], forecast_words: set
             candidates,
             lambda own: own.says(says.ACTUAL),
             lambda own: own.says(forecast_words),
-            lambda own: not own.says(says.MONEY),
+            lambda own: own.says(says.MONEY) == bool(forecast_words & says.MONEY),
             lambda own: own.says(says.SOLD | says.QUANTITY),
         )
         choices.set(
@@ -85,7 +111,7 @@ def _choose_actual(sample: Sample, candidates: list[Column], forecast_words: set
 def _is_per_model(sample: Sample) -> bool:
     names = {column.name.lower() for column in sample.columns}
     is_nixtla = {"unique_id", "ds"} <= names and not any(
-        column.says(says.MODEL | {"yhat"}) for column in sample.columns
+        (column.says(says.MODEL) and not column.is_number) or column.says({"yhat"}) for column in sample.columns
     )
     return (is_nixtla and len(measures(sample)) > ("y" in names)) or any(map(PER_MODEL.fullmatch, names))
 
@@ -106,7 +132,11 @@ def _is_bound(column: Column) -> bool:
 def _levels_columns(sample: Sample) -> list[Column]:
     def has_median(column: Column) -> bool:
         levels = {round(level, 6) for key in list(column.distinct)[:2000] for level in readings(key).values()}
-        return 0.5 in levels or (50 in levels and max(levels) < 100 and column.says({"quantile", "percentile"}))
+        if column.says({"quantile", "quantiles", "percentile", "outputtypeid"}):
+            return 0.5 in levels or (50 in levels and max(levels) < 100)
+        counts = Counter(column.keys).values()
+        is_regular = 0.5 in levels and len(levels) > 2 and max(counts) <= 1.1 * min(counts)
+        return is_regular and levels == {round(1 - level, 6) for level in levels} - {0, 1}
 
     return [
         column

@@ -5,8 +5,11 @@ import re
 
 def words(name: str) -> set[str]:
     """Of snake_case, CamelCase or plain words, with the whole name as one more."""
-    parts = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return {*parts, "".join(parts)}
+    return {*parts(name), "".join(parts(name))}
+
+
+def parts(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _set(text: str) -> set[str]:
@@ -17,7 +20,7 @@ TIME = _set("date day week month period time timestamp ds dt hour origin cutoff 
 ORIGIN = _set(
     "origin cutoff issued issue made run asof asofdate reference snapshot vintage generated published produced cycle"
 )
-WRITTEN = _set("created creation inserted loaded load ingested imported recorded entered")
+WRITTEN = _set("created creation inserted loaded ingested imported entered")
 CHANGED = _set("updated modified changed lastupdate update rowversion")
 START, END = _set("start starting begin from"), _set("end ending to")
 HORIZON = _set("horizon lag lead step steps ahead h")
@@ -26,16 +29,20 @@ MODEL = _set("model method algorithm algo forecaster team scenario")
 
 FORECAST = _set(
     "forecast forecasts forecasted fcst fcast fc yhat pred preds predicted prediction predictions plan plans planned "
-    "expected estimate estimated projected projection projections budget statistical consensus override"
+    "expected estimate estimated projected projection projections budget statistical consensus override adjusted final"
 )
 ACTUAL = _set("actual actuals y observed observation observations obs truth oracle realised realized outturn")
-SOLD = _set("sold sales sale demand shipped shipments history")
-QUANTITY = _set("value val qty quantity units volume count mean point median")
+SOLD = _set("sold sales sale demand shipped shipments")
+SALES_TABLE = SOLD | _set("orders transactions")
+QUANTITY = _set("value val qty quantity units volume count num number mean point median")
 # Numbers that are not the thing forecast, unless nothing else is.
 MONEY = _set("price revenue cost amount discount tax margin")
-DERIVED = _set("error err ape mape accuracy bias residual variance diff sd std index unnamed")
+DERIVED = _set(
+    "error err ape mape accuracy bias acc vs last prior previous ly residual variance diff sd std index unnamed"
+)
 LOWER, UPPER = _set("lower lo low lb lwr min"), _set("upper hi high ub upr max")
 
+UNITS = {"hours": "hour", "days": "day", "weeks": "week", "months": "month"}
 IDENTIFIER = _set("id code key no nr number num")
 KEY = _set("sku item product article store shop site location region branch ward series customer warehouse uniqueid")
 REMARK = _set("note notes comment comments description source user by status unit uom currency type flag")

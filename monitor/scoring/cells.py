@@ -39,7 +39,7 @@ ADDED = (
     "period_error",
     "period_actual",
 )
-PER_INTERVAL = ("intervals", "covered", "lower", "width", "pinball")
+PER_INTERVAL = ("intervals", "covered", "below", "width", "pinball")  # below: from the forecast to the lower bound
 GREATEST = ("largest_miss", "last_series", "minus_first_series")
 # The mean of y is `actual_anchor + actual_offset`. The anchor is one of the actuals, so no digits are lost near 1e9.
 MOMENTS = ("actual_anchor", "actual_offset", "actual_squares")

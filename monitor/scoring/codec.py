@@ -56,6 +56,7 @@ def _of_single_pairs(cells: Cells) -> dict[str, Floats]:
         "symmetric_error": np.divide(2 * size, whole, out=np.zeros(len(size)), where=whole > 0),
         "last_series": cells["item"],
         "minus_first_series": -cells["item"],
+        **{f"below_{label}": cells[f"width_{label}"] / 2 for label in losses},
         **{f"pinball_{label}": loss / 2 for label, loss in losses.items()},
         **({"wis": sum(losses.values(), size / 2) / (len(losses) + 0.5)} if losses else {}),
     }

@@ -126,7 +126,7 @@ def _terms(pairs: Pairs) -> dict[str, Floats]:
         label = level_label(level)
         terms[f"intervals_{label}"] = good
         terms[f"covered_{label}"] = good & (outside == 0)
-        terms[f"lower_{label}"] = _only(good, lower)
+        terms[f"below_{label}"] = _only(good, pairs.forecast - lower)
         terms[f"width_{label}"] = _only(good, width)
         terms[f"pinball_{label}"] = _only(good, both_losses / 2)
         all_good &= good

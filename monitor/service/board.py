@@ -22,13 +22,13 @@ class Panel:
     alerts_and_source: dict[str, bytes] = field(default_factory=dict)
     last_tick: dict[str, bytes] = field(default_factory=dict)
     scored_version: int = 0  # the last version of the state in which the sums may have changed
-    problem: str | None = None
 
 
 class Board:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings, self.store = settings, store
         self.panels = {name: Panel() for name in settings.monitors}
+        self.problems: dict[str, str] = {}  # of the monitors whose last tick failed
         self._channels: dict[str, bytes] = {}
         self._lock = Lock()
         self.set_standby(False)
@@ -65,7 +65,11 @@ class Board:
         self._publish()
 
     def record_tick(self, name: str, seconds: float, problem: str | None) -> None:
-        self.panels[name] = replace(self.panels[name], last_tick=_last_tick(name, seconds, problem), problem=problem)
+        self.panels[name] = replace(self.panels[name], last_tick=_last_tick(name, seconds, problem))
+        if problem:
+            self.problems[name] = problem
+        else:
+            self.problems.pop(name, None)
         self._publish()
 
     def _publish(self) -> None:

@@ -15,7 +15,7 @@ from monitor.errors import ConfigError, MonitorError
 from monitor.service import web
 from monitor.service.board import Board
 from monitor.service.pages import Pages
-from monitor.service.post import Post, couriers
+from monitor.service.post import Post, couriers, take_over_queues
 from monitor.service.runner import HELD, real_time, try_tick, unforeseen
 from monitor.settings.load import Settings
 from monitor.store.database import Store
@@ -35,7 +35,12 @@ class Daemon:
         self.board = Board(settings, self.store)
         self.pages = Pages(self.board, clock)
         self._untried = set(settings.monitors)
-        self.post = Post(couriers(settings, self.store, clock), self._may_send, self._untried, self.board.load_channels)
+        self.post = Post(
+            couriers(settings, self.store, clock, self.board.problems),
+            self._may_send,
+            self._untried,
+            self.board.load_channels,
+        )
         self.address: str | None = None
         self._full = set(settings.monitors) if full else set()
         self._misconfigured: set[str] = set()
@@ -114,6 +119,7 @@ class Daemon:
             if leading and self._term != self.store.term:
                 self._listen()
                 self.store.upgrade()
+                take_over_queues(self.settings, self.store)
                 for name in self.settings.monitors:
                     self._show(name)
                 self.board.load_channels()

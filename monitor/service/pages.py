@@ -40,10 +40,12 @@ class Pages:
 
     def home(self, query: Query) -> str:
         names = [query["monitor"]] if query.get("monitor") in self.settings.monitors else list(self.settings.monitors)
+        problems = dict(self.board.problems)
         with self.store.reading() as connection:
-            document, accounts = compose(self.settings, connection, names, self.clock(), summarise=self._summary)
+            document, accounts = compose(
+                self.settings, connection, names, self.clock(), summarise=self._summary, failing=problems
+            )
             channels = outbox.channels(connection, self.settings.channels)
-        problems = {name: panel.problem for name, panel in self.board.panels.items() if panel.problem}
         document.verdict.append(detail.health(problems, channels))
         for section, account in zip(document.sections, accounts, strict=True):
             model = account.featured(account.summary.ranked())[0]

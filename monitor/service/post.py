@@ -1,7 +1,7 @@
 """Runs each channel's courier in a thread of its own, so that a dead channel delays nothing else."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from threading import Event, Lock, Thread
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from monitor.errors import MonitorError
 from monitor.settings.load import Settings
+from monitor.store import outbox
 from monitor.store.database import Store
 
 if TYPE_CHECKING:
@@ -18,13 +19,24 @@ log = logging.getLogger(__name__)
 DIGEST_POLL_SECONDS = 10
 
 
-def couriers(settings: Settings, store: Store, clock: Callable[[], datetime]) -> list["Courier"]:
+def couriers(
+    settings: Settings, store: Store, clock: Callable[[], datetime], failing: Collection[str] = ()
+) -> list["Courier"]:
     """Refuses a wrong URL."""
     if not settings.notify:  # Apprise is slow to import
         return []
     from monitor.delivery.courier import Courier
 
-    return [Courier(settings, name, store, clock) for name in settings.channels]
+    return [Courier(settings, name, store, clock, failing) for name in settings.channels]
+
+
+def take_over_queues(settings: Settings, store: Store) -> None:
+    """Before the first tick, so that a corrected URL gets what waited for the wrong one."""
+    with store.ticking() as connection:
+        for name in outbox.hand_over(connection, settings.channels):
+            log.warning(
+                "Messages wait for the channel %r, which is gone. Give that `name` to the one to get them.", name
+            )
 
 
 def deliver_once(all_couriers: list["Courier"]) -> bool:

@@ -9,7 +9,7 @@ from threading import Event
 from typing import Any
 
 from monitor.errors import MonitorError
-from monitor.service.post import couriers, deliver_once
+from monitor.service.post import couriers, deliver_once, take_over_queues
 from monitor.service.reader import OnProgress
 from monitor.service.tick import tick
 from monitor.settings.load import Settings
@@ -48,15 +48,18 @@ def unforeseen(name: str, error: Exception) -> MonitorError:
 
 def run_once(settings: Settings, stop: Event, *, full: bool) -> int:
     with closing(Store(settings.state_url)) as store:
-        post = couriers(settings, store, real_time)
+        failing: set[str] = set()
+        post = couriers(settings, store, real_time, failing)
         if not store.take_lock():
             raise MonitorError(f"{HELD.format(store.name)} Stop it, or leave the ticks to it.")
         store.upgrade()
+        take_over_queues(settings, store)
         errors = [
             try_tick(settings, name, store, stop, real_time(), full=full)
             for name in settings.monitors
             if not stop.is_set()
         ]
+        failing.update(name for name, error in zip(settings.monitors, errors, strict=False) if error)
         delivered = not stop.is_set() and deliver_once(post)
     return exit_status(errors) or int(not delivered)
 

@@ -3,6 +3,7 @@
 import csv
 import glob
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from sqlalchemy import literal
@@ -29,28 +30,28 @@ def signature(path: Path) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def open_file(session: Session, path: Path, encoding: str) -> str:
-    """The name of a table in the session that holds the file's rows."""
+def open_file(session: Session, path: Path, encoding: str) -> tuple[str, str | None]:
+    """The name of a table in the session that holds the file's rows, and a CSV file's separator."""
     if path.suffix.lower() in SPREADSHEETS:
         raise ConfigError(f"{path} is a spreadsheet. Save it as CSV, and name that file.")
     if path not in session.files:
-        name = f"file_{len(session.files)}"
+        name, separator = f"file_{len(session.files)}", None
         source = session.sql(literal(glob.escape(str(path.absolute()))))
         try:
             if path.suffix.lower() in PARQUET:
                 session.run(f"CREATE TEMP TABLE {name} AS FROM read_parquet({source})")
             else:
-                _load_csv(session, name, path, f"{source}, encoding = '{encoding}', {AS_TEXT}")
+                separator = _load_csv(session, name, path, f"{source}, encoding = '{encoding}', {AS_TEXT}")
         except QueryError as error:
             fix = "Check its quotes and line ends, and save it as UTF-8 or set `encoding` to latin-1 or utf-16."
             raise ConfigError(
                 f"Cannot read {path}: {error.cause}. {fix * (path.suffix.lower() not in PARQUET)}"
             ) from None
-        session.files[path] = name
+        session.files[path] = name, separator
     return session.files[path]
 
 
-def _load_csv(session: Session, name: str, path: Path, options: str) -> None:
+def _load_csv(session: Session, name: str, path: Path, options: str) -> str:
     with session.cursor() as cursor:
         whole_lines = "columns = {line: 'VARCHAR'}, delim = chr(1), quote = '', escape = '', strict_mode = false"
         cursor.execute(f"FROM read_csv({options}, {whole_lines}) LIMIT {HEADER_WITHIN}")
@@ -76,10 +77,19 @@ def _load_csv(session: Session, name: str, path: Path, options: str) -> None:
         quote = session.engine.dialect.identifier_preparer.quote_identifier
         renamed = ", ".join(f"{column} AS {quote(title)}" for column, title in named.items())
         cursor.execute(f"CREATE TEMP VIEW {name} AS SELECT {renamed} {rows}")
+    return separator
 
 
 def _header(lines: list[str]) -> tuple[str, list[str]]:
-    """Under any title, the first line with the most cells that hold words, by the separator that gives it those."""
-    readings = [(mark, next(csv.reader([line], delimiter=mark))) for line in lines for mark in SEPARATORS]
-    mark, cells = max(readings, key=lambda own: sum(bool(WORDS.match(cell)) for cell in own[1]), default=(",", []))
+    """The line with the most cells that hold words, by the separator that gives it those."""
+    # A title may have as many; it stands above the header, and data, which has years in it, below.
+    readings = [(mark, next(csv.reader([line], delimiter=mark))) for line in reversed(lines) for mark in SEPARATORS]
+
+    def likeness(reading: tuple[str, list[str]]) -> tuple[int, bool]:
+        return sum(bool(WORDS.match(cell)) for cell in reading[1]), not re.search(r"\d{4}", "".join(reading[1]))
+
+    mark, cells = max(readings, key=likeness, default=(",", []))
+    below = [own for other, own in takewhile(lambda reading: reading[1] is not cells, readings) if other == mark]
+    while below and 1 < likeness((mark, below[-1]))[0] == len(below[-1]) < len(cells):  # a title with many commas
+        cells = below.pop()
     return mark, [cell.strip(BLANKS) for cell in cells]

@@ -36,7 +36,7 @@ def read_numbers(values: Sequence[object] | Floats, decimal: str | None) -> Floa
 
 def readings(text: str) -> dict[str, float]:
     """What the text means under each decimal mark that fits it."""
-    text = normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
+    text = normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-").strip("$€£¥ ")
     text = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)  # as accountants and ERP systems write a negative
     return {
         mark: _number(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))

@@ -31,6 +31,7 @@ class Relation:
         self.schema: str | None = None
         self.table: str | None = None
         self.signature: str | None = None  # of a file
+        self.separator: str | None = None
         if side.query:
             query = side.query.strip().rstrip(";")
             query = query.replace("%", "%%") if session.doubles_percent else query
@@ -38,7 +39,8 @@ class Relation:
             self.types = self._described("query")
         elif side.file:
             self.signature = signature(side.file)
-            self._use(None, open_file(session, side.file, side.encoding))
+            name, self.separator = open_file(session, side.file, side.encoding)
+            self._use(None, name)
         else:
             self._open_table(str(side.table))
         if side.where:

@@ -91,7 +91,7 @@ class Session:
     def __init__(self, engine: Engine, url: URL, timeout: float) -> None:
         self.engine, self.url, self.timeout = engine, url, timeout
         self.lock = RLock()
-        self.files: dict[Path, str] = {}  # the tables that files have been read into
+        self.files: dict[Path, tuple[str, str | None]] = {}  # those that have been read
         self.connection = self.connect()
         try:
             self.begin()

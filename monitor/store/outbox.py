@@ -1,7 +1,7 @@
 """Messages that wait for a channel. A row goes only after its channel has taken it, so a crash may repeat one."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,9 +45,12 @@ def queue_news(
 
 
 def queue_digest(connection: Connection, channel: Channel, day: str, now: float, *, send: bool) -> None:
-    """One that still waits will do, and it covers more."""
-    if send and all(row.monitor for row in waiting(connection, channel.name)):
-        _queue(connection, channel.name, None, {"since": channel.digest_at})
+    """It takes the place of one that still waits, and covers that one's week if nobody got it."""
+    if send:
+        old = [row for row in waiting(connection, channel.name) if not row.monitor]
+        connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in old])))
+        since = next((row.content["since"] for row in old if not row.content.get("reached")), channel.digest_at)
+        _queue(connection, channel.name, None, {"since": since})
     _record(connection, channel.name, digest_day=day, digest_at=now if send else None)
 
 
@@ -73,12 +76,32 @@ def record_failure(connection: Connection, channel: str, rows: Iterable[Waiting]
     _record(connection, channel, error=error, failures=schema.channels.c.failures + 1)
 
 
+def amend(connection: Connection, rows: Iterable[Waiting], **content: Any) -> None:
+    for row in rows:
+        connection.execute(
+            update(outbox).where(outbox.c.id == row.id).values(content=json.dumps(row.content | content))
+        )
+
+
+def hand_over(connection: Connection, names: Collection[str]) -> set[str]:
+    """A queue whose channel is gone passes to the one channel that is new. Gives those that found none."""
+    orphans = set(connection.scalars(select(outbox.c.channel).distinct())).difference(names)
+    new = set(names).difference(connection.scalars(select(schema.channels.c.name)))
+    if len(orphans) == len(new) == 1:
+        old, name = orphans.pop(), new.pop()
+        connection.execute(update(outbox).where(outbox.c.channel == old).values(channel=name, next_try=0))
+        connection.execute(update(schema.channels).where(schema.channels.c.name == old).values(name=name))
+    for name in names:
+        _record(connection, name, name=name)
+    return orphans
+
+
 def _queue(connection: Connection, channel: str, monitor: str | None, content: dict[str, Any]) -> None:
     row = {"channel": channel, "monitor": monitor, "content": json.dumps(content), "attempts": 0, "next_try": 0}
     connection.execute(insert(outbox), row)
 
 
-def _record(connection: Connection, name: str, **values: Any) -> None:
+def _record(connection: Connection, name: str, /, **values: Any) -> None:
     own = schema.channels.c.name == name
     if connection.scalar(select(schema.channels.c.name).where(own)) is None:
         connection.execute(insert(schema.channels), {"name": name, "failures": 0})

@@ -231,14 +231,14 @@ class Alertmanager(Server):
 
 
 class Mailbox:
-    """An SMTP server. While `refusing`, it turns every message away."""
+    """An SMTP server. While `refusing`, it turns every message away, as it always does for gone@."""
 
     def __init__(self):
         self.port, self.mails, self.refusing, self.controller = free_port(), [], False, None
         self.url = f"mailto://127.0.0.1:{self.port}?from=monitor@example.com&to=planners@example.com"
 
     async def handle_DATA(self, _server, _session, envelope):
-        if self.refusing:
+        if self.refusing or "gone@example.com" in envelope.rcpt_tos:
             return "451 Try again later"
         self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         return "250 OK"

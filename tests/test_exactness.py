@@ -1,7 +1,7 @@
 """After any history of changes, restarts and kills, the state equals a calculation from scratch.
 
 The tables are tiny, but the sizes that count as large are lowered to match, so the cursor, the look at recent periods
-and the audit each have to do their part. EXACTNESS_RUNS=300 takes over 10,000 steps.
+and the audit each have to do their part. EXACTNESS_RUNS=320 takes over 10,000 steps.
 """
 
 import os
@@ -14,12 +14,13 @@ from pathlib import Path
 from random import Random
 
 import pandas as pd
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 from sqlalchemy import event
 from support import reference
-from support.data import RICH, merged
+from support.data import RICH, merged, rich
 
 from monitor.service.tick import tick
 from monitor.settings.load import validate
@@ -250,3 +251,17 @@ def test_the_state_equals_a_fresh_calculation(monkeypatch):
     run_state_machine_as_test(seed(3)(Exactness), settings=options)
     print(dict(done))
     assert min(done[key] for key in ("after one tick", "after an audit", "restarts", "alerts compared")) > 0
+
+
+@pytest.mark.parametrize(("frequency", "step"), [("day", 1), ("hour", 8), ("week", 1)])
+def test_plain_arrivals_with_nothing_revised(project, frequency, step):
+    """Random changes score so much again that they can hide what an ordinary tick leaves out."""
+    forecasts, actuals = rich(36 * step, frequency)
+    times = sorted(set(actuals.date))
+    monitor = project.watch(forecasts, actuals[:0], RICH, frequency=frequency)
+    for start in range(0, len(times), step):
+        project.source.insert("actuals", actuals[actuals.date.isin(times[start : start + step])])
+        project.run("run", "--once")
+    pairs = reference.pairs(forecasts, actuals, monitor)
+    for by in ("series", "horizon,week"):
+        reference.assert_agrees(project.report(by), reference.summarise(pairs, monitor, by))

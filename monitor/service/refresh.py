@@ -117,7 +117,8 @@ class Refresh:
             season, zero = self.monitor.season_periods, self.monitor.actuals.missing == "zero"
             count = len(self.context.series.names)
             self.context.actuals = Actuals(self.draft, calendar, season, zero, sorted(marks), count, through)
-            for page, data in self.context.actuals.totals_from(first):
+            # The page that held the newest period had no totals yet, even if that period was its last.
+            for page, data in self.context.actuals.totals_from(min(first, *ends)):
                 self.draft.put("scales", page, data)
         if first > max(ends):
             return range(0)

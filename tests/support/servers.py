@@ -10,7 +10,9 @@ import subprocess
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import cycle
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
@@ -21,11 +23,16 @@ import sqlalchemy as sa
 import yaml
 from aiosmtpd.controller import Controller
 
+_FIRST_PORT = 10_000 + 1000 * ((os.getppid() + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])) % 22)
+PORTS = cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Each test process counts through its own range, below the ports that the kernel hands out meanwhile."""
+    for port in PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_for(condition, what="the condition", timeout=60):

@@ -29,9 +29,9 @@ PORTS = cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
 
 def free_port():
     """Each test process counts through its own range, below the ports that the kernel hands out meanwhile."""
-    for port in PORTS:
+    while True:
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
+            probe.bind(("127.0.0.1", port := next(PORTS)))
             return port
 
 

@@ -98,6 +98,7 @@ def measure(shape, project, database):
     for by in REPORTS:
         figures[f"report {by}".strip()] = timing.command(project, "report", "--by", by, "--format", "csv").seconds
     figures |= {name: timing.command(project, name).seconds for name in ("check", "digest", "history")}
+    ((oldest,),) = database.execute("SELECT min(time) FROM actuals")
     daemon = project.start()
     daemon.wait_for_tick()
 
@@ -115,7 +116,6 @@ def measure(shape, project, database):
     figures["new day"] = timing.tick_after(daemon, lambda: while_paused(add_day))
     time.sleep(1)
     figures["page"] = max(timing.request(daemon, path) for path in PAGES)
-    ((oldest,),) = database.execute("SELECT min(time) FROM actuals")
     revise = "UPDATE actuals SET actual = actual + 1, changed = 999999999 WHERE time = :oldest"
     figures["revision"] = timing.tick_after(
         daemon, lambda: while_paused(lambda: database.execute(revise, oldest=oldest))

@@ -18,7 +18,7 @@ from support.servers import PostgreSQL
 from benchmarks import timing
 from benchmarks.speed import peers, workload
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def show(what, cost, fastest=None):

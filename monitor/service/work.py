@@ -101,7 +101,7 @@ def in_threads(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Genera
         try:
             for task in tasks:
                 waiting.append(pool.submit(work, task))
-                if len(waiting) > THREADS + 1:
+                if len(waiting) > 3 * THREADS:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()

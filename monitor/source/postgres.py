@@ -88,8 +88,8 @@ class PackedPostgres(Postgres):
             driver.execute("; ".join(f"SET LOCAL {name} = {value}" for name, value in PACKING_PLAN.items()))
             records = driver.execute(sql, binary=True, prepare=False).fetchall()
             driver.execute("; ".join(f"SET LOCAL {name} = DEFAULT" for name in PACKING_PLAN))
-        with suppress(TypeError):  # a NULL; the order only saves a sort later
-            records.sort(key=itemgetter(1))
+        with suppress(TypeError):  # a NULL; the order only makes the sums faster
+            records.sort(key=itemgetter(*range(1, 1 + len(grouped))))
         columns: Iterator[Any] = iter(
             zip(*records, strict=True) if records else [()] * (1 + len(grouped) + len(packed))
         )

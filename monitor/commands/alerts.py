@@ -28,16 +28,18 @@ def _acknowledge(arguments: Namespace) -> int:
 
 
 def _list(arguments: Namespace) -> int:
-    with stored_states(load(arguments.config), arguments.monitor) as (connection, states):
+    with stored_states(load(arguments.config), arguments.monitor) as (connection, states, faults):
+        if not states:  # "No alerts" would be a false comfort
+            return 1
         found = (alerts.load_open if arguments.open else alerts.load)(connection, states)
         unjudged = [f"{name}/{model}" for name, state in states.items() for model in state.unjudged()]
     if arguments.format == "json":
         write_json((alert.public() for alert in found), sys.stdout)
-        return 0
+        return int(bool(faults))
     print(_table(found) if found else "No open alerts." if arguments.open else "No alerts.")
     if unjudged:
         print(fill(one_line(f"Too little history to judge yet: {listing(unjudged, 10)}."), WIDTH))
-    return 0
+    return int(bool(faults))
 
 
 def _table(found: list[alerts.Alert]) -> str:

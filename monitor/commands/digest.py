@@ -12,6 +12,7 @@ from monitor.service.post import couriers
 from monitor.service.runner import real_time
 from monitor.settings.load import Settings, load
 from monitor.store.database import Store
+from monitor.store.faults import Faults
 from monitor.views.text import one_line
 
 
@@ -19,10 +20,10 @@ def execute(arguments: Namespace) -> int:
     settings = load(arguments.config)
     if arguments.send:
         return _send(settings, arguments.monitor)
-    with stored_states(settings, arguments.monitor) as (connection, _):
-        document, _ = compose(settings, connection, settings.selected(arguments.monitor), real_time())
+    with stored_states(settings, arguments.monitor) as (connection, _, faults):
+        document = compose(settings, connection, settings.selected(arguments.monitor), real_time(), faults=faults)
     print(as_html(document) if arguments.format == "html" else as_text(document))
-    return 0
+    return int(bool(faults))
 
 
 def _send(settings: Settings, only: str | None) -> int:
@@ -35,9 +36,12 @@ def _send(settings: Settings, only: str | None) -> int:
         if not any(wanted.values()):
             raise ConfigError("No channel takes this digest. Add one under `notify`, with `send: [digest]`.")
         store.require_state()
-        errors = {own: pool.submit(own.channel.send, own.digest(only=only)) for own in wanted if wanted[own]}
+        faults = Faults()
+        errors = {
+            own: pool.submit(own.channel.send, own.digest(only=only, faults=faults)) for own in wanted if wanted[own]
+        }
         for courier in wanted:
             error = errors[courier].result() if courier in errors else None
             answer = f"failed. {error}" if error else "delivered." if courier in errors else "takes no digest."
             print(one_line(f"{courier.name}: {answer}"), flush=True)
-    return int(any(error.result() for error in errors.values()))
+    return int(bool(faults) or any(error.result() for error in errors.values()))

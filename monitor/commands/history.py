@@ -22,20 +22,15 @@ def execute(arguments: Namespace) -> int:
         if not equals or not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII) or name in OWN_LABELS:
             raise ConfigError(f"--label cannot be {text!r}. Write it like env=prod, with a name that no gauge has.")
         labels[name] = value
-    with stored_states(settings, arguments.monitor) as (connection, states):
-        monitors = [
-            (
-                {key: value for key, value in labels.items() if value} | {"monitor": name},
-                [
-                    *history.lines(
-                        settings.monitors[name], ledger, state.progress.complete, alerts.load(connection, [name])
-                    )
-                ],
-                history.schedule(ledger, arguments.first, time.time()),
-            )
-            for name, state in states.items()
-            if len((ledger := state.ledger).blocks)
-        ]
+    monitors = []
+    with stored_states(settings, arguments.monitor) as (connection, states, faults):
+        for name, state in states.items():
+            with faults.guard(connection, name):
+                if len((ledger := state.ledger).blocks):
+                    own = {key: value for key, value in labels.items() if value} | {"monitor": name}
+                    found = alerts.load(connection, [name])
+                    lines = list(history.lines(settings.monitors[name], ledger, state.progress.complete, found))
+                    monitors.append((own, lines, history.schedule(ledger, arguments.first, time.time())))
     # As bytes, since promtool refuses the line ends of Windows.
     sys.stdout.buffer.writelines(text.encode() for text in history.openmetrics(monitors))
-    return int(len(states) < len(settings.selected(arguments.monitor)))
+    return int(bool(faults) or len(states) < len(settings.selected(arguments.monitor)))

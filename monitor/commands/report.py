@@ -12,6 +12,7 @@ from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
 from monitor.settings.load import Settings, load
 from monitor.store import alerts
+from monitor.store.faults import Faults
 from monitor.store.state import State
 from monitor.views import report
 from monitor.views.breakdown import Batch, By, breakdown
@@ -24,21 +25,32 @@ def execute(arguments: Namespace) -> int:
     settings, by = load(arguments.config), By.parse(arguments.by)
     if arguments.first and arguments.last and arguments.first > arguments.last:
         raise ConfigError("--from is after --to. Swap them.")
-    with stored_states(settings, arguments.monitor) as (connection, states):
+    with stored_states(settings, arguments.monitor) as (connection, states, faults):
+        if not states:
+            return 1
         for name, state in states.items():
             by.check(name, state.progress.calendar)
-        wanted = Report(settings, states, by, arguments)
+        wanted = Report(settings, connection, states, faults, by, arguments)
         if arguments.format == "html":
-            print(wanted.html(connection))
+            print(wanted.html())
         elif arguments.format == "table":
             print(*wanted.table(), report.FOOTNOTE, sep="\n")
         else:
             wanted.export(arguments.format)
-    return 0
+    return int(bool(faults))
 
 
 class Report:
-    def __init__(self, settings: Settings, states: dict[str, State], by: By, arguments: Namespace) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        connection: Connection,
+        states: dict[str, State],
+        faults: Faults,
+        by: By,
+        arguments: Namespace,
+    ) -> None:
+        self.connection, self.faults = connection, faults
         self.settings, self.states, self.by, self.days = settings, states, by, (arguments.first, arguments.last)
         self.measures = {name: settings.monitors[name].measures(own.progress.levels) for name, own in states.items()}
         self.keys = ["model", *by.keys]
@@ -47,60 +59,70 @@ class Report:
         columns = {column.name: column.metric for own in self.measures.values() for column in own.columns()}
         counts = [name for name, metric in columns.items() if metric.whole]
         absent = dict.fromkeys(columns) if len(self.states) > 1 else {}
-        records = (
-            {"monitor": name, **dict.fromkeys(self.keys)} | absent | record | {key: int(record[key]) for key in counts}
-            for name in self.states
-            for record in self._records(name)
-        )
+
+        def records() -> Iterator[report.Record]:
+            for name in self.states:
+                with self.faults.guard(self.connection, name):
+                    blank = {"monitor": name, **dict.fromkeys(self.keys)} | absent
+                    for record in self._records(name):
+                        yield blank | record | {key: int(record[key]) for key in counts}
+
         if form == "json":
-            report.write_json(records, sys.stdout)
+            report.write_json(records(), sys.stdout)
         else:
-            report.write_csv(records, ["monitor", *self.keys], list(columns), sys.stdout)
+            report.write_csv(records(), ["monitor", *self.keys], list(columns), sys.stdout)
 
     def table(self) -> Iterator[str]:
         for name, state in self.states.items():
-            calendar, unit = state.progress.calendar, self.settings.monitors[name].unit
-            if blocks := state.ledger.between(*self._bounds(state)):
-                title = f"{name}: {calendar.first_day(blocks[0])} to {calendar.last_day(blocks[-1])}"
-                yield from report.table_lines(
-                    f"{title}, in {unit}" if unit else title, list(self._records(name)), self.keys
-                )
-            else:
-                yield f"{name}: no pairs in this range.\n"
+            with self.faults.guard(self.connection, name):
+                calendar, unit = state.progress.calendar, self.settings.monitors[name].unit
+                if blocks := state.ledger.between(*self._bounds(state)):
+                    title = f"{name}: {calendar.first_day(blocks[0])} to {calendar.last_day(blocks[-1])}"
+                    yield from report.table_lines(
+                        f"{title}, in {unit}" if unit else title, list(self._records(name)), self.keys
+                    )
+                else:
+                    yield f"{name}: no pairs in this range.\n"
 
-    def html(self, connection: Connection) -> str:
+    def html(self) -> str:
         """The digest, about the dates asked for, and then the report's own table."""
         from monitor.digest.compose import compose, summary_of
         from monitor.digest.detail import history
-        from monitor.digest.document import Part, Table
+        from monitor.digest.document import Line, Part, Section, Table
         from monitor.digest.render import as_html
+        from monitor.digest.section import Account
 
-        document, _ = compose(
-            self.settings,
-            connection,
-            self.states,
-            datetime.now(UTC),
-            summarise=lambda state: summary_of(self.settings, state, *self._bounds(state)),
-        )
-        if any(self.days):
-            first, last = (str(day or end) for day, end in zip(self.days, (date.min, date.max), strict=True))
-            found = [
-                own
-                for own in alerts.load(connection, self.states)
-                if own.since <= last and first <= (own.resolved or last)
-            ]
-            what = counted(len(found), "alert") if document.sections else "no pairs"
-            dates = sentence(*(f"{word} {day}" for word, day in zip(("from", "to"), self.days, strict=True) if day))
-            document.headline, document.tone = f"{what} {dates}", ""
-            document.verdict = [history(found, name_monitors=len(self.states) > 1)]
-        for section in document.sections:
-            records = list(islice(self._records(section.title), HTML_ROWS))
+        def with_table(account: Account) -> Section:
+            section, records = account.section(), list(islice(self._records(account.name), HTML_ROWS))
             columns = report.readable_columns(records, self.keys)
             title = f"{'These dates' if any(self.days) else 'All time'}, by {', '.join(self.keys)}"
             title += f": the first {HTML_ROWS:,} rows" * (len(records) == HTML_ROWS)
             section.parts.append(
                 Part(title, table=Table(list(columns), list(zip(*columns.values(), strict=True)), len(self.keys)))
             )
+            return section
+
+        document = compose(
+            self.settings,
+            self.connection,
+            [*self.states, *self.faults],
+            datetime.now(UTC),
+            summarise=lambda state: summary_of(self.settings, state, *self._bounds(state)),
+            section=with_table,
+            faults=self.faults,
+        )
+        if any(self.days):
+            first, last = (str(day or end) for day, end in zip(self.days, (date.min, date.max), strict=True))
+            found = [
+                own
+                for own in alerts.load(self.connection, self.states)
+                if own.since <= last and first <= (own.resolved or last)
+            ]
+            what = counted(len(found), "alert") if document.sections else "no pairs"
+            dates = sentence(*(f"{word} {day}" for word, day in zip(("from", "to"), self.days, strict=True) if day))
+            document.headline, document.tone = f"{what} {dates}", ""
+            document.verdict = [history(found, name_monitors=len(self.states) > 1)]
+            document.verdict.append(Part("Note", [Line(text) for text in self.faults.values()]))
         return as_html(document)
 
     def _bounds(self, state: State) -> list[int | None]:

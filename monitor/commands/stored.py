@@ -9,20 +9,27 @@ from sqlalchemy import Connection
 from monitor.errors import MonitorError
 from monitor.settings.load import Settings
 from monitor.store.database import NO_STATE, Store
+from monitor.store.faults import Faults
 from monitor.store.state import State
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def stored_states(settings: Settings, only: str | None) -> Iterator[tuple[Connection, dict[str, State]]]:
+def stored_states(settings: Settings, only: str | None) -> Iterator[tuple[Connection, dict[str, State], Faults]]:
+    """Gives the states that can be read, and the faults of the others."""
     names = settings.selected(only)
     with closing(Store(settings.state_url)) as store:
         store.require_state()
         with store.reading() as connection:
-            states = {name: state for name in names if (state := State.load(connection, name))}
-            if not states:
+            states, faults = {}, Faults()
+            for name in names:
+                with faults.guard(connection, name):
+                    if state := State.load(connection, name):
+                        _ = state.ledger  # it is read lazily, and a fault must show here
+                        states[name] = state
+            if not states and not faults:
                 raise MonitorError(NO_STATE.format(store.name))
-            for name in names.keys() - states.keys():
+            for name in names.keys() - states.keys() - faults.keys():
                 log.warning("%s has no figures yet: none of its ticks has succeeded.", name)
-            yield connection, states
+            yield connection, states, faults

@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from monitor.delivery.channel import Channel, Message
 from monitor.digest import verdict
 from monitor.digest.compose import compose
+from monitor.errors import MonitorError
 from monitor.settings.load import Settings
 from monitor.store import outbox
 from monitor.store.alerts import Alert, News
 from monitor.store.database import Store
+from monitor.store.faults import Faults
 from monitor.store.outbox import Waiting
 
 log = logging.getLogger(__name__)
@@ -58,9 +60,16 @@ class Courier:
                 continue
             batch = self._batch(rows)
             rows = rows[len(batch) :]
-            message = self._news(batch) if first.monitor else self.digest(first.content["since"])
-            message.reached = set.intersection(*(set(row.content.get("reached", ())) for row in batch))
-            error = self.channel.send(message)
+            try:
+                message = self._news(batch) if first.monitor else self.digest(first.content["since"])
+                message.reached = set.intersection(*(set(row.content.get("reached", ())) for row in batch))
+                error = self.channel.send(message)  # which draws the charts
+            except Exception as fault:
+                if first.monitor:
+                    raise
+                self._set_aside(first, fault)
+                all_went = False
+                continue
             works = not error or bool(message.reached)
             self._record(batch, message, error, refused if works else [])
             all_went &= not error
@@ -77,10 +86,22 @@ class Courier:
                 outbox.record_success(connection, self.name, batch)
                 log.info("%s: delivered %r", self.name, message.document.subject)
                 return
-            backoff = min(self.settings.poll * (2 ** min(batch[0].attempts, 20) - 1), LONGEST_BACKOFF)
-            outbox.record_failure(connection, self.name, batch, error, (self.clock() + backoff).timestamp())
+            outbox.record_failure(connection, self.name, batch, error, self._next_try(batch[0]))
             outbox.amend(connection, batch if message.reached else [], passed=True, reached=sorted(message.reached))
         log.error("%s: not delivered, and kept to try again. %s", self.name, error)
+
+    def _set_aside(self, digest: Waiting, fault: Exception) -> None:
+        """A digest that cannot be written is tried again later, and holds up no alert meanwhile."""
+        known = isinstance(fault, MonitorError)
+        error = f"The digest could not be written. {fault if known else f'An unforeseen {type(fault).__name__}.'}"
+        log.error("%s: %s", self.name, error, exc_info=None if known else fault)
+        with self.store.ticking() as connection:
+            outbox.record_failure(connection, self.name, [digest], error, self._next_try(digest))
+            outbox.amend(connection, [digest], passed=True)
+
+    def _next_try(self, row: Waiting) -> float:
+        backoff = min(self.settings.poll * (2 ** min(row.attempts, 20) - 1), LONGEST_BACKOFF)
+        return (self.clock() + backoff).timestamp()
 
     def _is_meant(self, row: Waiting) -> bool:
         """Its name may have passed to another channel."""
@@ -90,10 +111,10 @@ class Courier:
             else self.notify.sends("digest")
         )
 
-    def digest(self, since: float | None = None, only: str | None = None) -> Message:
+    def digest(self, since: float | None = None, only: str | None = None, faults: Faults | None = None) -> Message:
         names = [name for name in self.settings.selected(only) if self.notify.covers(name)]
         with self.store.reading() as connection:
-            document, _ = compose(
+            document = compose(
                 self.settings,
                 connection,
                 names,
@@ -101,6 +122,7 @@ class Courier:
                 since=since,
                 kinds=self.notify.kinds,
                 failing=self.failing,
+                faults=faults,
             )
         return Message(document)
 

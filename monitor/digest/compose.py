@@ -1,12 +1,12 @@
 """Puts a digest together from the stored state."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
 from monitor.digest import sentences, verdict
-from monitor.digest.document import Document
+from monitor.digest.document import Document, Section
 from monitor.digest.section import Account
 from monitor.digest.summary import Summary
 from monitor.drift.finding import KINDS
@@ -15,6 +15,7 @@ from monitor.scoring.metrics import SIGN
 from monitor.settings.load import Settings
 from monitor.store import alerts
 from monitor.store.alerts import Alert
+from monitor.store.faults import Faults
 from monitor.store.state import State
 from monitor.words import counted
 
@@ -42,45 +43,64 @@ def compose(
     kinds: Collection[str] = KINDS,
     failing: Collection[str] = (),
     summarise: Summarise | None = None,
-) -> tuple[Document, list[Account]]:
-    """Alerts are news if they opened or closed after `since`, by default in the last week."""
-    states = {name: State.load(connection, name) for name in names}
+    section: Callable[[Account], Section] = Account.section,
+    faults: Faults | None = None,
+) -> Document:
+    """Alerts are news if they opened or closed after `since`, by default in the last week.
+
+    A monitor that is in `faults`, or gets there, has a caution in place of its section.
+    """
+    faults = Faults() if faults is None else faults
     since = (now - WEEK).timestamp() if since is None else since
-    everything, cautions = alerts.load_since(connection, names, since), _cautions(settings, states, failing)
+    states: list[State] = []
+    everything: list[Alert] = []
+    notes: dict[str, list[str]] = {}
+    for name in names:
+        with faults.guard(connection, name):
+            everything += alerts.load_since(connection, [name], since)
+            state = State.load(connection, name)
+            notes[name] = _cautions(settings, name, state, failing)
+            states += [state] if state and name not in faults else []
     found = [alert for alert in everything if alert.kind in kinds]
+    troubled = {alert.monitor for alert in found if alert.resolved is None}
+    present = sorted(states, key=lambda state: state.monitor not in troubled)
+    sections: list[Section] = []
+    summaries: dict[str, Summary] = {}
+    for state in present[:MOST_MONITORS]:
+        with faults.guard(connection, state.monitor):
+            if summary := summarise(state) if summarise else summary_of(settings, state):
+                sections.append(section(account_of(connection, state, summary)))
+                summaries[state.monitor] = summary
+
+    cautions = [faults[name] for name in names if name in faults]
+    cautions += [text for name in names if name not in faults for text in notes[name]]
+    if (more := len(cautions) - MOST_CAUTIONS) > 0:
+        cautions[MOST_CAUTIONS:] = [f"And {more:,} more like these."]
     if others := sum(alert.resolved is None and alert.kind not in kinds for alert in everything):
         cautions.append(f"Not shown: {counted(others, 'open alert')} of kinds that this channel does not take.")
-    troubled = {alert.monitor for alert in found if alert.resolved is None}
-    present = sorted(filter(None, states.values()), key=lambda state: state.monitor not in troubled)
-    accounts = [
-        account_of(connection, state, summary)
-        for state in present[:MOST_MONITORS]
-        if (summary := summarise(state) if summarise else summary_of(settings, state))
-    ]
-    by_name = {account.name: account for account in accounts}
 
     def lately(alert: Alert) -> str:
-        return sentences.lately(by_name[alert.monitor].summary, alert) if alert.monitor in by_name else ""
+        if alert.monitor in summaries:
+            with faults.guard(connection, alert.monitor):
+                return sentences.lately(summaries[alert.monitor], alert)
+        return ""
 
     document = verdict.of_week(found, since, cautions, lately, name_monitors=len(names) > 1)
-    document.sections = [account.section() for account in accounts]
+    document.sections = sections
     document.footer = f"{SIGN} MAE is the mean size of the errors."
     if rest := [state.monitor for state in present[MOST_MONITORS:]]:
         document.footer = f"For {listing(rest, 20)}, see the page or `digest --monitor NAME`. {document.footer}"
-    return document, accounts
+    return document
 
 
-def _cautions(settings: Settings, states: Mapping[str, State | None], failing: Collection[str]) -> list[str]:
+def _cautions(settings: Settings, name: str, state: State | None, failing: Collection[str]) -> list[str]:
+    if state is None or not len(state.ledger.blocks):
+        return [f"{name} has no figures. `forecast-monitor check` says why."]
     cautions = []
     overdue = (datetime.now(UTC) - max(2 * settings.poll, timedelta(hours=36))).timestamp()
-    for name, state in states.items():
-        if state is None or not len(state.ledger.blocks):
-            cautions.append(f"{name} has no figures. `forecast-monitor check` says why.")
-            continue
-        if state.progress.last_success < overdue or name in failing:
-            day = datetime.fromtimestamp(state.progress.last_success, UTC).date()
-            cautions.append(f"{name} was last read on {day}, so its figures may be out of date.")
-        if young := state.unjudged():
-            cautions.append(f"{name} has too little history to judge {listing(young, 5)} yet.")
-    more = len(cautions) - MOST_CAUTIONS
-    return cautions[:MOST_CAUTIONS] + [f"And {more:,} more like these."] * (more > 0)
+    if state.progress.last_success < overdue or name in failing:
+        day = datetime.fromtimestamp(state.progress.last_success, UTC).date()
+        cautions.append(f"{name} was last read on {day}, so its figures may be out of date.")
+    if young := state.unjudged():
+        cautions.append(f"{name} has too little history to judge {listing(young, 5)} yet.")
+    return cautions

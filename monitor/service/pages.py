@@ -17,6 +17,7 @@ from monitor.digest.section import Account
 from monitor.digest.summary import Summary, Trace
 from monitor.service.board import Board
 from monitor.store import alerts, outbox
+from monitor.store.faults import Faults
 from monitor.store.state import State
 
 Query = Mapping[str, str]
@@ -34,7 +35,7 @@ class Pages:
 
     def prepare(self, name: str) -> None:
         """So that nobody waits for the first page after a tick."""
-        with self.store.reading() as connection:
+        with self.store.reading() as connection, Faults().guard(connection, name):
             if state := State.load(connection, name):
                 self._summary(state)
 
@@ -42,18 +43,18 @@ class Pages:
         names = [query["monitor"]] if query.get("monitor") in self.settings.monitors else list(self.settings.monitors)
         problems = dict(self.board.problems)
         with self.store.reading() as connection:
-            document, accounts = compose(
-                self.settings, connection, names, self.clock(), summarise=self._summary, failing=problems
+            document = compose(
+                self.settings,
+                connection,
+                names,
+                self.clock(),
+                summarise=self._summary,
+                section=_home_section,
+                failing=problems,
             )
             channels = outbox.channels(connection, self.settings.channels)
         document.verdict.append(detail.health(problems, channels))
-        for section, account in zip(document.sections, accounts, strict=True):
-            model = account.featured(account.summary.ranked())[0]
-            section.parts.append(Part("By horizon", charts=detail.horizon_chart(account, model)))
-            if len(account.summary.series) > 1:
-                section.parts.append(detail.series_finder(account, "", 10))
-            section.parts.append(detail.history(account.alerts, name_monitors=False, most=5))
-        if len(accounts) < len(self.settings.monitors) > 1:
+        if len(document.sections) < len(self.settings.monitors) > 1:
             links = [Line("", Link(name, ".", {"monitor": name})) for name in self.settings.monitors]
             document.sections.append(Section("All monitors", "", [Part("", links)]))
         return _html(document, as_written=False)
@@ -132,6 +133,15 @@ class Pages:
             if not state or not (summary := self._summary(state)):
                 raise NotFound("There is no such monitor, or it has no figures.")
             yield account_of(connection, state, summary)
+
+
+def _home_section(account: Account) -> Section:
+    section, model = account.section(), account.featured(account.summary.ranked())[0]
+    section.parts.append(Part("By horizon", charts=detail.horizon_chart(account, model)))
+    if len(account.summary.series) > 1:
+        section.parts.append(detail.series_finder(account, "", 10))
+    section.parts.append(detail.history(account.alerts, name_monitors=False, most=5))
+    return section
 
 
 def _number(names: Sequence[str], query: Query, what: str) -> int:

@@ -20,6 +20,8 @@ from monitor.store.blobs import Committed, Writable
 from monitor.store.schema import monitors
 
 SIDES = ("forecasts", "actuals")
+# The kinds of the blobs with names. Under "series", where 0.1.0 put them, they met the sums of 1970-01-01.
+NAMES = {"models": "models", "series": "series_names"}
 
 
 class Reading(BaseModel):
@@ -89,19 +91,20 @@ class State:
     @cached_property
     def names(self) -> dict[str, list[str]]:
         """The "models" and the "series", by number."""
-        return {
-            what: next((json.loads(data) for _, data in self.shelf.read(what, [0])), [])
-            for what in ("models", "series")
-        }
+        return {what: json.loads(self._blob(kind) or self._blob(what) or b"[]") for what, kind in NAMES.items()}
+
+    def _blob(self, kind: str) -> bytes | None:
+        return dict(self.shelf.read(kind, [0])).get(0)
 
     def put_marks(self, draft: Writable, side: str) -> None:
         rows = np.array([(block, *mark) for block, mark in self.marks[side].items()], dtype=np.int64)
         draft.put("marks", SIDES.index(side), codec.pack(rows.reshape(-1, 1 + len(Mark._fields)).view(np.float64)))
 
     def put_names(self, draft: Writable, what: str, names: list[str]) -> None:
-        if names != self.names[what]:
+        # Names from the old key must move before sums can overwrite them.
+        if names != self.names[what] or not self._blob(NAMES[what]):
             self.names[what] = list(names)
-            draft.put(what, 0, json.dumps(names).encode())
+            draft.put(NAMES[what], 0, json.dumps(names).encode())
 
     @property
     def ledger(self) -> Ledger:

@@ -7,9 +7,9 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
 
-from monitor.scoring.metrics import METRICS, SIGN
+from monitor.evaluation.metrics import METRICS, SIGN
 from monitor.settings.load import Settings
-from monitor.views.gauges import FAMILIES
+from monitor.web.gauges import FAMILIES
 
 NOTICE = "<!-- Written by `python -m docs.generate`. -->"
 SETTINGS = """# Settings

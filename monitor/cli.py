@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from monitor.errors import MonitorError
+from monitor.text import one_line
 from monitor.tuning import tune_process
-from monitor.views.text import one_line
 
 
 class Parser(ArgumentParser):

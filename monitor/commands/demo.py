@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 
 from monitor.commands.run import stop_on_signal
+from monitor.daemon import Daemon
 from monitor.demo.feed import SECONDS_PER_DAY, Feed
 from monitor.errors import ConfigError
-from monitor.service.daemon import Daemon
 from monitor.settings.load import PREFIX, load
 
 

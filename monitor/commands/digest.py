@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from monitor.commands.stored import stored_states
-from monitor.digest.compose import compose
-from monitor.digest.render import as_html, as_text
 from monitor.errors import ConfigError
-from monitor.service.post import couriers
-from monitor.service.runner import real_time
+from monitor.notify.digest.compose import compose
+from monitor.notify.digest.render import as_html, as_text
+from monitor.notify.dispatcher import senders
+from monitor.pipeline.runner import real_time
 from monitor.settings.load import Settings, load
 from monitor.store.database import Store
 from monitor.store.faults import Faults
-from monitor.views.text import one_line
+from monitor.text import one_line
 
 
 def execute(arguments: Namespace) -> int:
@@ -30,8 +30,8 @@ def _send(settings: Settings, only: str | None) -> int:
     """Beside the outbox: this one is extra, and whoever asked for it sees the answers."""
     with closing(Store(settings.state_url)) as store, ThreadPoolExecutor(8) as pool:
         wanted = {
-            courier: courier.notify.sends("digest") and any(map(courier.notify.covers, settings.selected(only)))
-            for courier in couriers(settings, store, real_time)
+            sender: sender.notify.sends("digest") and any(map(sender.notify.covers, settings.selected(only)))
+            for sender in senders(settings, store, real_time)
         }
         if not any(wanted.values()):
             raise ConfigError("No channel takes this digest. Add one under `notify`, with `send: [digest]`.")
@@ -40,8 +40,8 @@ def _send(settings: Settings, only: str | None) -> int:
         errors = {
             own: pool.submit(own.channel.send, own.digest(only=only, faults=faults)) for own in wanted if wanted[own]
         }
-        for courier in wanted:
-            error = errors[courier].result() if courier in errors else None
-            answer = f"failed. {error}" if error else "delivered." if courier in errors else "takes no digest."
-            print(one_line(f"{courier.name}: {answer}"), flush=True)
+        for sender in wanted:
+            error = errors[sender].result() if sender in errors else None
+            answer = f"failed. {error}" if error else "delivered." if sender in errors else "takes no digest."
+            print(one_line(f"{sender.name}: {answer}"), flush=True)
     return int(bool(faults) or any(error.result() for error in errors.values()))

@@ -9,7 +9,7 @@ from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
 from monitor.settings.load import load
 from monitor.store import alerts
-from monitor.views import history
+from monitor.web import history
 
 OWN_LABELS = ("monitor", "model", "window", "level", "direction", "kind")
 

@@ -15,14 +15,14 @@ from sqlalchemy import URL
 from monitor.discover.choices import Choices
 from monitor.discover.proposal import check_sizes, configuration, propose
 from monitor.errors import ConfigError
-from monitor.service.diagnosis import no_pairs
-from monitor.service.runner import progress_bar, real_time
-from monitor.service.trial import Trial
+from monitor.pipeline.diagnosis import no_pairs
+from monitor.pipeline.dry_run import DryRun
+from monitor.pipeline.runner import progress_bar, real_time
 from monitor.settings.load import PREFIX
 from monitor.settings.monitor import NO_DATABASE
 from monitor.source.connect import open_session
+from monitor.text import one_line
 from monitor.urls import parse_url
-from monitor.views.text import one_line
 
 DATABASE_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
 SECRET_OPTION = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
@@ -48,11 +48,11 @@ def execute(arguments: Namespace) -> int:
     text = "\n".join(configuration(name, choices)) + "\n"
     print(text, flush=True)
     with progress_bar(name, Event()) as on_progress:
-        trial = Trial(name, monitor, real_time(), on_progress)
-    print(*map(one_line, trial.lines()), sep="\n", flush=True)
-    if not trial.pairs:
-        raise no_pairs(trial.refresh)
-    check_sizes(trial.state.ledger, choices)
+        dry_run = DryRun(name, monitor, real_time(), on_progress)
+    print(*map(one_line, dry_run.lines()), sep="\n", flush=True)
+    if not dry_run.pairs:
+        raise no_pairs(dry_run.refresh)
+    check_sizes(dry_run.state.ledger, choices)
     print(*(f"Note: {one_line(note)}\n" for note in choices.notes), sep="", end="")
     with path.open("x", encoding="utf-8") as file:
         file.write(text)

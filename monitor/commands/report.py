@@ -8,14 +8,14 @@ from itertools import chain, islice
 
 from sqlalchemy import Connection
 
+from monitor.commands import formats
 from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
+from monitor.evaluation.breakdown import Batch, By, breakdown
 from monitor.settings.load import Settings, load
 from monitor.store import alerts
 from monitor.store.faults import Faults
-from monitor.store.state import State
-from monitor.views import report
-from monitor.views.breakdown import Batch, By, breakdown
+from monitor.store.state import MonitorState
 from monitor.words import counted, sentence
 
 HTML_ROWS = 5000
@@ -34,7 +34,7 @@ def execute(arguments: Namespace) -> int:
         if arguments.format == "html":
             print(wanted.html())
         elif arguments.format == "table":
-            print(*wanted.table(), report.FOOTNOTE, sep="\n")
+            print(*wanted.table(), formats.FOOTNOTE, sep="\n")
         else:
             wanted.export(arguments.format)
     return int(bool(faults))
@@ -45,7 +45,7 @@ class Report:
         self,
         settings: Settings,
         connection: Connection,
-        states: dict[str, State],
+        states: dict[str, MonitorState],
         faults: Faults,
         by: By,
         arguments: Namespace,
@@ -60,7 +60,7 @@ class Report:
         counts = [name for name, metric in columns.items() if metric.whole]
         absent = dict.fromkeys(columns) if len(self.states) > 1 else {}
 
-        def records() -> Iterator[report.Record]:
+        def records() -> Iterator[formats.Record]:
             for name in self.states:
                 with self.faults.guard(self.connection, name):
                     blank = {"monitor": name, **dict.fromkeys(self.keys)} | absent
@@ -68,9 +68,9 @@ class Report:
                         yield blank | record | {key: int(record[key]) for key in counts}
 
         if form == "json":
-            report.write_json(records(), sys.stdout)
+            formats.write_json(records(), sys.stdout)
         else:
-            report.write_csv(records(), ["monitor", *self.keys], list(columns), sys.stdout)
+            formats.write_csv(records(), ["monitor", *self.keys], list(columns), sys.stdout)
 
     def table(self) -> Iterator[str]:
         for name, state in self.states.items():
@@ -78,7 +78,7 @@ class Report:
                 calendar, unit = state.progress.calendar, self.settings.monitors[name].unit
                 if blocks := state.ledger.between(*self._bounds(state)):
                     title = f"{name}: {calendar.first_day(blocks[0])} to {calendar.last_day(blocks[-1])}"
-                    yield from report.table_lines(
+                    yield from formats.table_lines(
                         f"{title}, in {unit}" if unit else title, list(self._records(name)), self.keys
                     )
                 else:
@@ -86,15 +86,15 @@ class Report:
 
     def html(self) -> str:
         """The digest, about the dates asked for, and then the report's own table."""
-        from monitor.digest.compose import compose, summary_of
-        from monitor.digest.detail import history
-        from monitor.digest.document import Line, Part, Section, Table
-        from monitor.digest.render import as_html
-        from monitor.digest.section import Account
+        from monitor.notify.digest.compose import compose, summary_of
+        from monitor.notify.digest.detail import history
+        from monitor.notify.digest.document import Line, Part, Section, Table
+        from monitor.notify.digest.render import as_html
+        from monitor.notify.digest.section import MonitorView
 
-        def with_table(account: Account) -> Section:
-            section, records = account.section(), list(islice(self._records(account.name), HTML_ROWS))
-            columns = report.readable_columns(records, self.keys)
+        def with_table(view: MonitorView) -> Section:
+            section, records = view.section(), list(islice(self._records(view.name), HTML_ROWS))
+            columns = formats.readable_columns(records, self.keys)
             title = f"{'These dates' if any(self.days) else 'All time'}, by {', '.join(self.keys)}"
             title += f": the first {HTML_ROWS:,} rows" * (len(records) == HTML_ROWS)
             section.parts.append(
@@ -125,12 +125,12 @@ class Report:
             document.verdict.append(Part("Note", [Line(text) for text in self.faults.values()]))
         return as_html(document)
 
-    def _bounds(self, state: State) -> list[int | None]:
+    def _bounds(self, state: MonitorState) -> list[int | None]:
         return [day and state.progress.calendar.block_of(day) for day in self.days]
 
     def _batches(self, name: str) -> Iterator[Batch]:
         state = self.states[name]
         return breakdown(state.ledger, self.measures[name], self.by, *self._bounds(state))
 
-    def _records(self, name: str) -> Iterator[report.Record]:
+    def _records(self, name: str) -> Iterator[formats.Record]:
         return chain.from_iterable(batch.records() for batch in self._batches(name))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event
 
-from monitor.service.runner import run_once
+from monitor.pipeline.runner import run_once
 from monitor.settings.load import load
 
 
@@ -15,7 +15,7 @@ def execute(arguments: Namespace) -> int:
     with stop_on_signal() as stop:
         if arguments.once:
             return run_once(settings, stop, full=arguments.full)
-        from monitor.service.daemon import Daemon
+        from monitor.daemon import Daemon
 
         return Daemon(settings, stop, full=arguments.full).run()
 

@@ -14,13 +14,13 @@ from monitor.discover.tables import find_tables
 from monitor.discover.timing import choose_frequency, choose_times
 from monitor.discover.values import choose_values, measures
 from monitor.errors import ConfigError
-from monitor.scoring.ledger import Ledger
+from monitor.evaluation.ledger import Ledger
 from monitor.settings.load import validated
 from monitor.settings.monitor import Actuals, Forecasts, Monitor, Side
 from monitor.source.numbers import read_numbers, readings
 from monitor.source.session import Session
 from monitor.source.times import read_times
-from monitor.views.text import one_line
+from monitor.text import one_line
 from monitor.words import number
 
 FAR_APART = 2.5

@@ -11,7 +11,7 @@ from typing import Any
 
 from monitor.discover import vocabulary
 from monitor.errors import ConfigError
-from monitor.scoring.names import key_text
+from monitor.source.names import key_text
 from monitor.source.numbers import readings
 from monitor.source.relation import Relation
 from monitor.source.times import read_moment

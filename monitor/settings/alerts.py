@@ -35,7 +35,7 @@ class Limit(Section):
         return self
 
 
-class Incident(Section):
+class Exclusion(Section):
     first: date = Field(alias="from")
     """The first date."""
     last: date | None = Field(None, alias="to")

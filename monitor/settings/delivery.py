@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr
 
-from monitor.drift.finding import KINDS, Kind
+from monitor.alerting.finding import KINDS, Kind
 from monitor.periods import WEEKDAYS
 from monitor.settings.fields import Listed, Lowered, Section, Timezone, Weekday
 

@@ -11,9 +11,9 @@ from pydantic import Field, SecretStr, model_validator
 
 from monitor import limits
 from monitor.errors import suggestion
+from monitor.evaluation.metrics import Measures
 from monitor.periods import Calendar
-from monitor.scoring.metrics import Measures
-from monitor.settings.alerts import Alerts, Incident
+from monitor.settings.alerts import Alerts, Exclusion
 from monitor.settings.fields import Duration, Listed, Lowered, Section, Timezone, Weekday
 
 DEFAULT_WINDOWS = {"day": (7, 28), "week": (4, 13), "month": (3, 12)}
@@ -135,7 +135,7 @@ class Monitor(Section):
     forecasts: Forecasts
     actuals: Actuals
     alerts: Alerts = Alerts()
-    exclude: tuple[Incident, ...] = ()
+    exclude: tuple[Exclusion, ...] = ()
     """Known incidents, which the detectors skip. They stay in the metrics."""
 
     @cached_property

@@ -10,12 +10,12 @@ from typing import Any
 
 from sqlalchemy import literal, or_, true
 
-from monitor.scoring.names import Names
-from monitor.scoring.rows import Mark
 from monitor.source import times
+from monitor.source.names import Names
+from monitor.source.rows import Mark
 from monitor.source.session import Field
 from monitor.source.survey import Survey
-from monitor.source.table import SMALL_TABLE, Condition, Table
+from monitor.source.table import SMALL_TABLE, Condition, SourceTable
 from monitor.store.state import Reading
 
 Span = tuple[int | None, int | None]  # inclusive blocks; None is open
@@ -42,7 +42,7 @@ class Plan:
 class Changes:
     """Updates `reading` as it goes; the caller stores that only together with what it then read."""
 
-    def __init__(self, table: Table, reading: Reading, marks: dict[int, Mark], now: datetime) -> None:
+    def __init__(self, table: SourceTable, reading: Reading, marks: dict[int, Mark], now: datetime) -> None:
         self.table, self.reading, self.marks, self.now = table, reading, marks, now
         self.everything = not marks or table.is_small or table.relation.signature != reading.signature
         reading.signature = table.relation.signature

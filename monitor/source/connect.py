@@ -12,7 +12,7 @@ from monitor.source.embedded import DuckDB, SQLite
 from monitor.source.mysql import MySQL
 from monitor.source.postgres import PackedPostgres, Postgres
 from monitor.source.session import Session
-from monitor.source.table import Table
+from monitor.source.table import SourceTable
 from monitor.urls import parse_url
 
 SESSIONS: dict[str, type[Session]] = {
@@ -40,10 +40,13 @@ def open_session(secret: SecretStr, timeout: float) -> Session:
 
 
 @contextmanager
-def open_tables(monitor: Monitor) -> Iterator[tuple[Table, Table]]:
+def open_tables(monitor: Monitor) -> Iterator[tuple[SourceTable, SourceTable]]:
     """The forecasts and the actuals, in one snapshot if they share a database."""
     with ExitStack() as stack:
         urls = [monitor.url_of(side) for side in (monitor.forecasts, monitor.actuals)]
         timeout = monitor.query_timeout.total_seconds()
         sessions = {url: stack.enter_context(closing(open_session(url, timeout))) for url in dict.fromkeys(urls)}
-        yield Table(sessions[urls[0]], monitor, monitor.forecasts), Table(sessions[urls[1]], monitor, monitor.actuals)
+        yield (
+            SourceTable(sessions[urls[0]], monitor, monitor.forecasts),
+            SourceTable(sessions[urls[1]], monitor, monitor.actuals),
+        )

@@ -12,7 +12,7 @@ import numpy as np
 from sqlalchemy import URL, ColumnElement, Double, Engine, NullPool, Text, cast
 
 from monitor.errors import ConfigError
-from monitor.scoring.names import Names
+from monitor.source.names import Names
 from monitor.source.postgres import finite_time
 from monitor.source.session import Coded, Fetched, Field, Request, Session, number_series
 from monitor.urls import open_engine

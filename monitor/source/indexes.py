@@ -1,9 +1,9 @@
 """Which indexes would keep a tick's cost independent of the history."""
 
-from monitor.source.table import Table
+from monitor.source.table import SourceTable
 
 
-def index_advice(table: Table) -> list[str]:
+def index_advice(table: SourceTable) -> list[str]:
     session, relation = table.session, table.relation
     if table.side.file:
         return []

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Double, Text, case, cast, func
 
 from monitor.errors import MonitorError
 from monitor.periods import Ints
-from monitor.scoring.names import Names
+from monitor.source.names import Names
 from monitor.source.session import Coded, Fetched, Field, Request, Session
 
 # Type OIDs.

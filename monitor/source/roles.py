@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Integer, cast, null
 
+from monitor.evaluation.cells import NO_HORIZON, level_label
 from monitor.periods import MISSING
-from monitor.scoring.cells import NO_HORIZON, level_label
-from monitor.scoring.names import ONLY_MODEL, Names
-from monitor.scoring.rows import Rows
 from monitor.settings.monitor import Actuals, Forecasts, Monitor, Side
+from monitor.source.names import ONLY_MODEL, Names
 from monitor.source.numbers import read_numbers
 from monitor.source.relation import Relation, find_name
+from monitor.source.rows import Rows
 from monitor.source.session import Fetched, Field, Request
 from monitor.source.times import read_times, stamp_order
 

@@ -12,9 +12,9 @@ from sqlalchemy import URL, ClauseElement, ColumnElement, Connection, Engine, Nu
 from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.errors import MonitorError
+from monitor.evaluation.groups import Groups
 from monitor.periods import Floats, Ints
-from monitor.scoring.groups import Groups
-from monitor.scoring.names import Names
+from monitor.source.names import Names
 from monitor.urls import describe, explain, open_engine
 
 Query = Select[*tuple[Any, ...]]

@@ -9,15 +9,15 @@ import numpy as np
 from sqlalchemy import ColumnElement, and_, false, func, inspect, literal, literal_column, or_, select, true
 
 from monitor.periods import day_date
-from monitor.scoring.cleaning import StampsNeeded, clean_actuals, clean_forecasts
-from monitor.scoring.names import Names
-from monitor.scoring.quantiles import Quantiles
-from monitor.scoring.rows import Mark, Rows
 from monitor.settings.monitor import Forecasts, Monitor, Side
 from monitor.source import times
+from monitor.source.cleaning import StampsNeeded, clean_actuals, clean_forecasts
+from monitor.source.names import Names
 from monitor.source.numbers import read_numbers
+from monitor.source.quantiles import Quantiles
 from monitor.source.relation import Relation
 from monitor.source.roles import Columns, columns_wanted, quote_row, to_rows
+from monitor.source.rows import Mark, Rows
 from monitor.source.session import Field, Session
 from monitor.source.survey import Extent, Survey
 
@@ -25,7 +25,7 @@ Condition = ColumnElement[bool]
 SMALL_TABLE, SAMPLE = 100_000, 1000
 
 
-class Table:
+class SourceTable:
     def __init__(self, session: Session, monitor: Monitor, side: Side) -> None:
         self.session, self.monitor, self.side = session, monitor, side
         self.label = "forecasts" if isinstance(side, Forecasts) else "actuals"

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from monitor.scoring.ledger import Shelf
+from monitor.evaluation.ledger import Shelf
 from monitor.store.database import Store
 from monitor.store.schema import blobs, monitors
 

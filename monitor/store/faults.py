@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from monitor.errors import MonitorError
-from monitor.views.text import shorten
+from monitor.text import shorten
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, delete, insert, select
 
-from monitor.drift.finding import Status
+from monitor.alerting.finding import Status
+from monitor.evaluation import codec
+from monitor.evaluation.ledger import Ledger, Shelf
 from monitor.periods import Calendar
-from monitor.scoring import codec
-from monitor.scoring.ledger import Ledger, Shelf
-from monitor.scoring.quantiles import Quantiles
-from monitor.scoring.rows import REASONS, Mark
+from monitor.source.quantiles import Quantiles
+from monitor.source.rows import REASONS, Mark
 from monitor.store.blobs import Committed, Writable
 from monitor.store.schema import monitors
 
@@ -60,7 +60,7 @@ class Progress(BaseModel):
 
 
 @dataclass
-class State:
+class MonitorState:
     monitor: str
     version: int
     progress: Progress

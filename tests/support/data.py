@@ -80,6 +80,34 @@ RICH = {
     | {"model": "model", "series": ["site"], "origin": "origin", "intervals": {80: ["lower_80", "upper_80"]}},
     "actuals": PLAIN["actuals"] | {"series": ["site"]},
 }
+# For the public sets.
+GRID = {
+    "frequency": "day",
+    "cost": {"too_low": 3, "too_high": 1},
+    "forecasts": {
+        "table": "forecasts",
+        "time": "target_date",
+        "value": "forecast",
+        "model": "model_id",
+        "series": ["series"],
+        "origin": "origin_date",
+    },
+    "actuals": {"table": "actuals", "time": "date", "value": "actual", "series": ["series"]},
+}
+FLU = {
+    "frequency": "week",
+    "week_starts": "sunday",
+    "horizons": {"min": -1},
+    "forecasts": {
+        "table": "forecasts",
+        "time": "target_end_date",
+        "value": "value",
+        "model": "model_id",
+        "series": ["location"],
+        "origin": "reference_date",
+    },
+    "actuals": {"table": "actuals", "time": "date", "value": "value", "series": ["location"]},
+}
 
 
 def merged(base, **changes):

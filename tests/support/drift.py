@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from monitor.drift.replay import Replayer
-from monitor.scoring import codec
-from monitor.scoring.ledger import Ledger, MemoryShelf
-from monitor.scoring.pairs import Pairs, score
+from monitor.alerting.replay import Replayer
+from monitor.evaluation import codec
+from monitor.evaluation.ledger import Ledger, MemoryShelf
+from monitor.evaluation.pairs import Pairs, score
 from monitor.settings.monitor import Monitor
 
 START = 20_089  # 1 January 2025

@@ -82,7 +82,7 @@ class Project:
 
     def tick_at(self, now):
         """As `run --once` would at another time."""
-        with patch("monitor.service.runner.real_time", lambda: now):
+        with patch("monitor.pipeline.runner.real_time", lambda: now):
             return self.run("run", "--once")
 
     def report(self, by=None, *, monitor=None, start=None, end=None):

@@ -1,0 +1,104 @@
+"""The user's fixed thresholds. An alert opens at the first breach, and closes only once the metric has stayed back."""
+
+import numpy as np
+
+from monitor.alerting import wording
+from monitor.alerting.detector import Context
+from monitor.alerting.finding import Finding
+from monitor.alerting.memory import Memory, Row, StreamState
+from monitor.alerting.streams import STRIDE, Observation
+from monitor.evaluation.cells import Cells
+from monitor.evaluation.windows import Stepper, metric_window
+from monitor.periods import Floats
+from monitor.settings.alerts import Limit
+
+# An alert closes after the first number of steps clear of the limit by MARGIN, or after the second just inside it.
+STEPS_TO_CLOSE = {"day": (7, 28), "week": (2, 6), "month": (2, 3)}
+MARGIN = 0.05  # a share of the limit
+ROUNDING = 1e-12  # a metric that equals its limit is no breach, in whatever order it was added up
+
+
+class Breach(StreamState):
+    """One column for each model and limit."""
+
+    first_block = Row()
+    started = Row()
+    side = Row()  # 1 above, -1 below, 0 no alert
+    steps_inside = Row()
+    steps_clear = Row()
+
+
+class Rule:
+    """One limit, with the window that it is judged on."""
+
+    def __init__(self, context: Context, name: str, limit: Limit) -> None:
+        monitor, ledger = context.monitor, context.ledger
+        self.context, self.name = context, name
+        self.bounds = {1: limit.above, -1: limit.below}
+        self.length = limit.blocks(monitor.calendar, monitor.window_blocks[-1])
+        self.values: Stepper = self._cusums
+        self.wait = 0
+        if name != "cusum":
+            measures = monitor.measures(ledger.levels)
+            self.values = metric_window(ledger, measures, name, self.length)
+            # A model's first few blocks are too few to judge by, and a count is short until its window is full.
+            counts = any(column.metric.whole for column in measures.columns() if column.name == name)
+            shortest = monitor.window_blocks[0]
+            self.wait = (self.length or shortest) if counts else min(self.length or shortest, shortest)
+
+    def excess(self, value: float, side: int, margin: float = 0.0) -> float:
+        """Positive if the value is beyond this side's bound, drawn in by a margin. NaN never is."""
+        bound = self.bounds[side]
+        return -1.0 if bound is None else side * (value - bound) + (margin - ROUNDING) * abs(bound)
+
+    def _cusums(self, _block: int, _by_series: Cells) -> Floats:
+        """The larger of the two sums. With a negative `below`, the sum for low forecasts counts as negative."""
+        low_sign = -1 if (self.bounds[-1] or 0) < 0 else 1
+        values = np.full(len(self.context.ledger.models), np.nan)
+        for number, model in enumerate(self.context.ledger.models):
+            if (status := self.context.status.get(model)) and status.judged:
+                values[number] = max(status.cusum_high, low_sign * status.cusum_low, key=abs)
+        return values
+
+
+class Limits:
+    def __init__(self, context: Context) -> None:
+        self.context, self.memory = context, Memory(Breach)
+        self.rules = [Rule(context, name, limit) for name, limit in sorted(context.monitor.alerts.limits.items())]
+
+    def step(self, seen: Observation) -> None:
+        if not self.rules:
+            return
+        models = seen.models * STRIDE
+        columns = self.memory.columns((models[:, None] + np.arange(len(self.rules))).ravel())
+        state = self.memory.state
+        state.first_block[columns[state.started[columns] == 0]] = seen.block
+        state.started[columns] = 1
+        values = [rule.values(seen.block, seen.by_series).tolist() for rule in self.rules]
+        # Models without pairs in this block are judged too, since their windows move on.
+        for column, key in enumerate(self.memory.keys.tolist()):
+            model, place = divmod(key, STRIDE)
+            if seen.block - state.first_block[column] + 1 >= self.rules[place].wait:
+                self._judge(
+                    seen.block, column, self.context.ledger.models[model], self.rules[place], values[place][model]
+                )
+
+    def _judge(self, block: int, column: int, model: str, rule: Rule, value: float) -> None:
+        state, monitor = self.memory.state, self.context.monitor
+        was = int(state.side[column])
+        for side, direction in ((1, "high"), (-1, "low")):
+            if (bound := rule.bounds[side]) is not None and (excess := rule.excess(value, side)) > 0:
+                state.side[column], state.steps_inside[column], state.steps_clear[column] = side, 0, 0
+                if side != was:
+                    message = wording.limit(monitor, model, rule.name, rule.length, value, bound)
+                    self.context.log.open(
+                        Finding(model, None, "limit", direction, block, block, None, message, excess, rule.name)
+                    )
+                return
+        if was:
+            state.steps_inside[column] += 1
+            state.steps_clear[column] = 0 if rule.excess(value, was, MARGIN) > 0 else state.steps_clear[column] + 1
+            clear, inside = STEPS_TO_CLOSE[monitor.calendar.block_name]
+            if state.steps_clear[column] >= clear or state.steps_inside[column] >= inside:
+                state.side[column] = 0
+                self.context.log.resolve(block, model, None, "limit", rule.name)

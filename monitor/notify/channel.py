@@ -1,0 +1,154 @@
+"""One Apprise service, and a document cut to fit it."""
+
+import json
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import unquote
+
+from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from apprise.attachment.memory import AttachMemory
+from apprise.conversion import convert_between
+from apprise.plugins.custom_json import NotifyJSON
+from apprise.plugins.email import NotifyEmail
+from apprise.plugins.pagerduty import NotifyPagerDuty
+from apprise.plugins.slack import NotifySlack
+from apprise.plugins.workflows import NotifyWorkflows
+
+from monitor.errors import ConfigError
+from monitor.notify.digest.document import Document
+from monitor.notify.digest.render import as_html, chat_lines
+from monitor.settings.delivery import Notify
+from monitor.text import one_line, shorten
+
+MAIL_BYTES, MAIL_CHARTS = 78_000, 6  # Gmail clips HTML at about 102 KB
+# Teams takes 28 KB a request, though Apprise says 1,000 characters. Slack splits a text near 4,000 characters.
+TEXT_BYTES = {NotifyWorkflows: 8_000, NotifySlack: 3_900, NotifyJSON: 8_000}
+FIELDS_BYTES = 11_000
+SECONDS = 60
+CAUSE = re.compile("Socket Exception")
+TYPES = {"new": NotifyType.WARNING, "good": NotifyType.SUCCESS}
+ASSET = AppriseAsset(app_id="forecast-monitor", app_desc="Forecast monitor", image_url_mask="", image_url_logo="")
+
+
+@dataclass
+class Message:
+    document: Document
+    alerts: Sequence[dict[str, object]] = field(default_factory=list)  # for a webhook, worst first
+    more: int = 0
+    incident: str | None = None  # for PagerDuty
+    all_clear: bool = False
+    reached: set[str] = field(default_factory=set)  # the mail addresses that have taken it
+
+
+class Channel:
+    def __init__(self, name: str, notify: Notify, address: str | None) -> None:
+        self.name, self.notify, self.address = name, notify, address
+        self.is_pager = isinstance(self._service(), NotifyPagerDuty)
+
+    def send(self, message: Message) -> str | None:
+        """Gives what went wrong, if anything did."""
+        service, document = self._service(), message.document
+        title, kind = one_line(document.subject), TYPES.get(document.tone, NotifyType.INFO)
+        if isinstance(service, NotifyEmail) and service.resolve_format(NotifyFormat.HTML) == NotifyFormat.HTML:
+            service.inline = True
+            content = self._mail(document)
+        else:
+            if not isinstance(service, NotifyEmail | NotifyJSON | NotifySlack | NotifyPagerDuty):
+                title = _without_mentions(title)
+            content = {"body": self._text(service, document, title), "body_format": NotifyFormat.TEXT}
+        if isinstance(service, NotifyJSON):
+            service.payload_extras |= _fields(message)
+        if isinstance(service, NotifyPagerDuty) and message.incident:
+            service.action, service.dedup = "map", service.dedup or f"forecast-monitor/{message.incident}"
+            kind = NotifyType.SUCCESS if message.all_clear else NotifyType.WARNING
+        content |= {"title": title, "notify_type": kind}
+        if not isinstance(service, NotifyEmail) or len(service.targets) < 2:
+            return self._notify(service, content)
+        # Apprise would call it all a failure if one address refuses, and the others would get it again and again.
+        errors = []
+        for target in [own for own in service.targets if own[1] not in message.reached]:
+            service.targets = [target]
+            if error := self._notify(service, content):
+                errors.append(error)
+            else:
+                message.reached.add(target[1])
+        return next(iter(errors), None)
+
+    def _notify(self, service: Any, content: dict[str, Any]) -> str | None:
+        with Apprise(service).notify(timeout=SECONDS, log_level=logging.DEBUG, **content) as result:
+            # The cause of a failed connection or login is only logged for debugging.
+            entries = [
+                own.message for own in result.logs() if own.level in ("WARNING", "ERROR") or CAUSE.match(own.message)
+            ]
+            said = " ".join(dict.fromkeys(entries))
+            return None if result else shorten(one_line(self._without_secrets(said)), 300) or "It gave no reason."
+
+    def _service(self) -> Any:
+        service = Apprise.instantiate(self.notify.url.get_secret_value().strip(), asset=ASSET)
+        if service is None:
+            raise ConfigError(
+                f"notify: the URL of {self.name!r} is not one that Apprise accepts. Write it like "
+                "mailtos://user:password@mail.example.com?from=monitor@example.com&to=planners@example.com."
+            )
+        return service
+
+    def _mail(self, document: Document) -> dict[str, Any]:
+        wanted = len(document.sections)
+        for count in range(wanted, -1, -1):
+            footer = f"{wanted - count} more monitors did not fit: see the page. " * (count < wanted) + document.footer
+            shown = replace(document, sections=document.sections[:count], footer=footer)
+            room = MAIL_CHARTS
+            for part in (part for section in shown.sections for part in section.parts):
+                part.charts = part.charts[:room]
+                room -= len(part.charts)
+            names = {id(chart): f"chart-{number}.png" for number, chart in enumerate(shown.charts(), start=1)}
+            body = as_html(shown, lambda chart: f"cid:{names[id(chart)]}", address=self.address)  # noqa: B023
+            if len(body.encode()) <= MAIL_BYTES:
+                break
+        pictures = [AttachMemory(chart.draw(), names[id(chart)], "image/png") for chart in shown.charts()]
+        return {"body": body, "body_format": NotifyFormat.HTML, "attach": pictures or None}
+
+    def _text(self, service: Any, document: Document, title: str) -> str:
+        """Whole lines for as long as they fit, once Apprise and JSON have escaped them."""
+        most = TEXT_BYTES.get(type(service), service.body_maxlen) - (0 if service.title_maxlen else _size(title) + 4)
+        lines = list(chat_lines(document)) or [document.headline]
+        if not isinstance(service, NotifyEmail | NotifyJSON | NotifySlack | NotifyPagerDuty):
+            lines = list(map(_without_mentions, lines))
+        ending = [self.address] if self.address else []
+        room, form = most - _size("".join(ending)) - 40, service.resolve_format(NotifyFormat.TEXT)
+        kept: list[str] = []
+        for line in lines:
+            size = _size(convert_between(NotifyFormat.TEXT, form, line))  # type: ignore[no-untyped-call]
+            if size > room:
+                kept.append(line[: max(room, 0) * len(line) // size] + "…" if len(kept) < 2 else "…")
+                break
+            kept.append(line)
+            room -= size
+        return "\n".join(kept + ending)
+
+    def _without_secrets(self, text: str) -> str:
+        url = self.notify.url.get_secret_value()
+        secrets = re.findall(r"://[^/:@]*:([^/]+)@|[?&](?:pass|password|token|key)=([^&]+)|([\w~%+-]{12,})", url)
+        text = re.sub(r"with url: \S+", "", text)  # its path may be a token
+        for secret in sorted({part for found in secrets for part in found if part}, key=len, reverse=True):
+            text = text.replace(secret, "***").replace(unquote(secret), "***")
+        return text
+
+
+def _size(value: object) -> int:
+    return len(json.dumps(value))
+
+
+def _without_mentions(text: str) -> str:
+    """Some services call people for a bare @channel, and Apprise makes a mention of <at>."""
+    return re.sub(r"([@<])(?=\S)", "\\1\N{ZERO WIDTH SPACE}", text)
+
+
+def _fields(message: Message) -> dict[str, object]:
+    alerts = list(message.alerts)
+    while len(alerts) > 1 and _size(alerts) > FIELDS_BYTES:
+        alerts.pop()
+    return {"alerts": alerts, "more": message.more + len(message.alerts) - len(alerts)}

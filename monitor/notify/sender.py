@@ -1,0 +1,148 @@
+"""Takes a channel's messages from the outbox, and queues its digest when that is due."""
+
+import logging
+from collections.abc import Callable, Collection
+from datetime import datetime, timedelta
+
+from monitor.errors import MonitorError
+from monitor.notify.channel import Channel, Message
+from monitor.notify.digest import verdict
+from monitor.notify.digest.compose import compose
+from monitor.settings.load import Settings
+from monitor.store import outbox
+from monitor.store.alerts import Alert, News
+from monitor.store.database import Store
+from monitor.store.faults import Faults
+from monitor.store.outbox import Waiting
+
+log = logging.getLogger(__name__)
+LONGEST_BACKOFF = timedelta(hours=1)
+BLOCKING_ATTEMPTS = 5  # after so many refusals the next message is tried too
+FIRST_DIGEST = timedelta(hours=12)  # a new channel gets a digest whose slot was no longer ago
+
+
+class Sender:
+    def __init__(
+        self, settings: Settings, name: str, store: Store, clock: Callable[[], datetime], failing: Collection[str]
+    ) -> None:
+        """`failing` always holds the monitors whose last tick failed."""
+        self.failing = failing
+        self.settings, self.name, self.store, self.clock = settings, name, store, clock
+        self.notify = settings.channels[name]
+        self.channel = Channel(name, self.notify, settings.page_url)
+
+    def queue_digest(self) -> bool:
+        """Whether one was due."""
+        if not self.notify.sends("digest"):
+            return False
+        slot = self.settings.digest.latest_slot(now := self.clock())
+        with self.store.reading() as connection:
+            (stored,) = outbox.channels(connection, [self.name])
+        if (stored.digest_day or "") >= (day := slot.date().isoformat()):
+            return False
+        send = stored.digest_day is not None or now - slot < FIRST_DIGEST
+        with self.store.ticking() as connection:
+            outbox.queue_digest(connection, stored, day, now.timestamp(), send=send)
+        return send
+
+    def deliver(self) -> bool:
+        """Sends what is due, oldest first. False if anything failed."""
+        with self.store.reading() as connection:
+            rows = [row for row in outbox.waiting(connection, self.name) if self._is_meant(row)]
+        refused: list[Waiting] = []  # just now, and often before: the fault may be the message's
+        all_went, works = True, False
+        while rows:
+            first = rows[0]
+            if first.next_try > self.clock().timestamp() and (first.content.get("passed") or not works):
+                if not first.content.get("passed"):
+                    break
+                rows.pop(0)
+                continue
+            batch = self._batch(rows)
+            rows = rows[len(batch) :]
+            try:
+                message = self._news(batch) if first.monitor else self.digest(first.content["since"])
+                message.reached = set.intersection(*(set(row.content.get("reached", ())) for row in batch))
+                error = self.channel.send(message)  # which draws the charts
+            except Exception as fault:
+                if first.monitor:
+                    raise
+                self._set_aside(first, fault)
+                all_went = False
+                continue
+            works = not error or bool(message.reached)
+            self._record(batch, message, error, refused if works else [])
+            all_went &= not error
+            if not works and (refused or first.attempts < BLOCKING_ATTEMPTS):
+                break
+            refused = [] if works else batch
+        return all_went
+
+    def _record(self, batch: list[Waiting], message: Message, error: str | None, overtaken: list[Waiting]) -> None:
+        """A message that others have passed, or that some addresses took, holds up no other."""
+        with self.store.ticking() as connection:
+            outbox.amend(connection, overtaken, passed=True)
+            if not error:
+                outbox.record_success(connection, self.name, batch)
+                log.info("%s: delivered %r", self.name, message.document.subject)
+                return
+            outbox.record_failure(connection, self.name, batch, error, self._next_try(batch[0]))
+            outbox.amend(connection, batch if message.reached else [], passed=True, reached=sorted(message.reached))
+        log.error("%s: not delivered, and kept to try again. %s", self.name, error)
+
+    def _set_aside(self, digest: Waiting, fault: Exception) -> None:
+        """A digest that cannot be written is tried again later, and holds up no alert meanwhile."""
+        known = isinstance(fault, MonitorError)
+        error = f"The digest could not be written. {fault if known else f'An unforeseen {type(fault).__name__}.'}"
+        log.error("%s: %s", self.name, error, exc_info=None if known else fault)
+        with self.store.ticking() as connection:
+            outbox.record_failure(connection, self.name, [digest], error, self._next_try(digest))
+            outbox.amend(connection, [digest], passed=True)
+
+    def _next_try(self, row: Waiting) -> float:
+        backoff = min(self.settings.poll * (2 ** min(row.attempts, 20) - 1), LONGEST_BACKOFF)
+        return (self.clock() + backoff).timestamp()
+
+    def _is_meant(self, row: Waiting) -> bool:
+        """Its name may have passed to another channel."""
+        return (
+            self.notify.covers(row.monitor) and self.notify.sends("alerts")
+            if row.monitor
+            else self.notify.sends("digest")
+        )
+
+    def digest(self, since: float | None = None, only: str | None = None, faults: Faults | None = None) -> Message:
+        names = [name for name in self.settings.selected(only) if self.notify.covers(name)]
+        with self.store.reading() as connection:
+            document = compose(
+                self.settings,
+                connection,
+                names,
+                self.clock(),
+                since=since,
+                kinds=self.notify.kinds,
+                failing=self.failing,
+                faults=faults,
+            )
+        return Message(document)
+
+    def _batch(self, rows: list[Waiting]) -> list[Waiting]:
+        """What one round of ticks found in several monitors is one message."""
+        batch = rows[:1]
+        for row in rows[1:] if rows[0].monitor and not self.channel.is_pager else ():
+            if row.monitor in (None, *(other.monitor for other in batch)):
+                break
+            batch.append(row)
+        return batch
+
+    def _news(self, batch: list[Waiting]) -> Message:
+        news = News()
+        for row in batch:
+            for event, alerts in row.content["news"].items():
+                getattr(news, event).extend(Alert(**fields) for fields in alerts)
+        document = verdict.of_news(news, [], name_monitors=len(self.settings.monitors) > 1)
+        fields = [
+            alert.public() | {"event": event} for event, own in vars(news).items() for alert in verdict.worst_first(own)
+        ]
+        shown = fields[: verdict.MOST_ALERTS]
+        return Message(document, shown, len(fields) - len(shown), batch[0].monitor, batch[0].content["all_clear"])

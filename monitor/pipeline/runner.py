@@ -1,0 +1,92 @@
+"""Ticks monitors so that one failing never stops another."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+from threading import Event
+from typing import Any
+
+from monitor.errors import MonitorError
+from monitor.notify.dispatcher import deliver_once, senders, take_over_queues
+from monitor.pipeline.reader import OnProgress
+from monitor.pipeline.tick import tick
+from monitor.settings.load import Settings
+from monitor.store.database import Store
+
+log = logging.getLogger(__name__)
+HELD = "Another process is running on the state in {}."
+
+
+class Stopped(MonitorError):
+    pass
+
+
+def real_time() -> datetime:
+    return datetime.now(UTC)
+
+
+def try_tick(
+    settings: Settings, name: str, store: Store, stop: Event, now: datetime, *, full: bool
+) -> MonitorError | None:
+    try:
+        with progress_bar(name, stop) as on_progress:
+            tick(settings, name, store, now, full=full, on_progress=on_progress)
+    except MonitorError as error:
+        log.log(logging.INFO if isinstance(error, Stopped) else logging.ERROR, "%s: %s", name, error)
+        return error
+    except Exception as error:
+        return unforeseen(name, error)
+    return None
+
+
+def unforeseen(name: str, error: Exception) -> MonitorError:
+    log.error("%s: the tick failed in a way that we did not foresee. Please report this.", name, exc_info=error)
+    return MonitorError(f"An unforeseen {type(error).__name__}; see the log.")
+
+
+def run_once(settings: Settings, stop: Event, *, full: bool) -> int:
+    with closing(Store(settings.state_url)) as store:
+        failing: set[str] = set()
+        post = senders(settings, store, real_time, failing)
+        if not store.take_lock():
+            raise MonitorError(f"{HELD.format(store.name)} Stop it, or leave the ticks to it.")
+        store.upgrade()
+        take_over_queues(settings, store)
+        errors = [
+            try_tick(settings, name, store, stop, real_time(), full=full)
+            for name in settings.monitors
+            if not stop.is_set()
+        ]
+        failing.update(name for name, error in zip(settings.monitors, errors, strict=False) if error)
+        delivered = not stop.is_set() and deliver_once(post)
+    return exit_status(errors) or int(not delivered)
+
+
+def exit_status(errors: list[MonitorError | None]) -> int:
+    """2 only where the settings are at fault in every monitor."""
+    statuses = {error.exit_status if error else 0 for error in errors}
+    return 2 if statuses == {2} else int(any(statuses))
+
+
+@contextmanager
+def progress_bar(name: str, stop: Event) -> Iterator[OnProgress]:
+    """Shown on a terminal, once a load has taken a second."""
+    bars: dict[str, Any] = {}
+
+    def update(side: str, done: int, total: int) -> None:
+        if stop.is_set():
+            raise Stopped("Stopped in the middle of a tick. The state is as it was before it.")
+        if side not in bars and done < total and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            bar = tqdm(desc=f"{name}: {side}", total=total, unit=" rows", unit_scale=True, delay=1, leave=False)
+            bars[side] = stack.enter_context(bar)
+        if side in bars:
+            bars[side].update(done - bars[side].n)
+            if done == total:
+                bars[side].close()
+
+    with ExitStack() as stack:
+        yield update

@@ -1,0 +1,112 @@
+"""The gauges as they would have stood after each past block, as OpenMetrics."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerting.finding import KINDS
+from monitor.alerting.replay import history
+from monitor.evaluation.cells import concat
+from monitor.evaluation.ledger import Ledger
+from monitor.evaluation.windows import RATIO, model_window, ratio_window
+from monitor.periods import DAY, Floats, Ints
+from monitor.settings.monitor import Monitor
+from monitor.store.alerts import Alert
+from monitor.web import gauges
+
+# Prometheus keeps its last three hours in memory, and a block that reaches into them erases what was scraped.
+MARGIN_SECONDS = 3 * 3600 + 300
+JOINED_DAYS = 62  # the newest values are carried up to the present, unless they are older than this
+
+
+class Line(NamedTuple):
+    family: str
+    labels: dict[str, str]
+    values: Floats  # by block with pairs; NaN where there is none
+
+
+def lines(monitor: Monitor, ledger: Ledger, complete: int, alerts: Sequence[Alert]) -> Iterator[Line]:
+    yield from _metrics(monitor, ledger)
+    yield from _detectors(monitor, ledger, complete, alerts)
+
+
+def schedule(ledger: Ledger, first: date | None, now: float) -> tuple[Ints, Ints]:
+    """Each sample's time, and its block's place. Weeks and months get one a day, so that one lookback suits all."""
+    calendar, latest = ledger.calendar, now - MARGIN_SECONDS
+    times, places = [], []
+    for place, block in enumerate(ledger.between()):
+        start, end = (int(calendar.start(block + later).timestamp()) for later in (1, 2))
+        if place == len(ledger.blocks) - 1 and latest - start < JOINED_DAYS * DAY:
+            end = int(now) + DAY
+        if first is None or calendar.last_day(block) >= first:
+            own = [time for time in range(start, end - DAY // 2, DAY) if time <= latest]
+            times += own
+            places += [place] * len(own)
+    return np.array(times, dtype=np.int64), np.array(places, dtype=np.int64)
+
+
+def openmetrics(monitors: Sequence[tuple[Mapping[str, str], list[Line], tuple[Ints, Ints]]]) -> Iterator[str]:
+    """Each monitor comes with its labels and its schedule. The format wants a family's samples together."""
+    for family, text in gauges.FAMILIES.items():
+        header = f"# HELP {family} {_escaped(text)}\n# TYPE {family} gauge\n"
+        for common, own, (times, places) in monitors:
+            for line in (line for line in own if line.family == family):
+                labels = ",".join(
+                    f'{key}="{_escaped(value)}"' for key, value in sorted({**common, **line.labels}.items())
+                )
+                values = line.values[places]
+                known = ~np.isnan(values)
+                samples = zip(values[known].tolist(), times[known].tolist(), strict=True)
+                yield header + "".join(f"{family}{{{labels}}} {value!r} {time}\n" for value, time in samples)
+                header = ""
+    yield "# EOF\n"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+
+
+def _metrics(monitor: Monitor, ledger: Ledger) -> Iterator[Line]:
+    measures, lengths = monitor.measures(ledger.levels), (None, *monitor.window_blocks)
+    ratio_windows = [ratio_window(ledger, length) for length in lengths]
+    ratios = np.array([[window(*table) for window in ratio_windows] for table in ledger.each("series")])
+    by_model = list(ledger.each("model"))
+    for position, length in enumerate(lengths):
+        window = model_window(ledger, length)
+        tables = [window.step(*table) for table in by_model]
+        cells = concat(ledger.levels, tables)
+        where = np.repeat(np.arange(len(tables)), list(map(len, tables))), cells.ints("model")
+        values = measures.of(cells) | {RATIO: ratios[:, position][where]}
+        for column in measures.columns():
+            grid = np.full((len(tables), len(ledger.models)), np.nan)
+            grid[where] = values[column.name]
+            labels = {"window": ledger.calendar.window_label(length) if length else "all"}
+            labels |= {"level": column.level} if column.level else {}
+            for model, own in zip(ledger.models, grid.T, strict=True):
+                yield Line(f"forecast_{column.metric.name}", {"model": model, **labels}, own)
+
+
+def _detectors(monitor: Monitor, ledger: Ledger, complete: int, alerts: Sequence[Alert]) -> Iterator[Line]:
+    found: dict[tuple[str, tuple[tuple[str, str], ...]], Floats] = {}
+    for block, statuses in history(monitor, ledger, complete):
+        place = np.searchsorted(ledger.blocks, block)
+        for sample in (sample for status in statuses.items() for sample in gauges.status_samples(*status)):
+            if (key := (sample.family, tuple(sample.labels.items()))) not in found:
+                found[key] = np.full(len(ledger.blocks), np.nan)
+            found[key][place] = sample.value
+    days = np.array([ledger.calendar.first_day(block) for block in ledger.between()], dtype="datetime64[D]")
+    counts: dict[tuple[str, str], Floats] = {
+        (model, kind): np.zeros(len(days)) for model in ledger.models for kind in KINDS
+    }
+    for alert in alerts:
+        if (alert.model, alert.kind) in counts:
+            span = np.searchsorted(days, np.array([alert.raised, alert.resolved or date.max], dtype="datetime64[D]"))
+            counts[alert.model, alert.kind][slice(*span)] += 1
+    for (family, pairs), values in found.items():
+        yield Line(family, labels := dict(pairs), values)
+        for kind in KINDS if family == "forecast_judged" else ():
+            count = counts[labels["model"], kind] + 0 * values
+            yield Line("forecast_alerts_open", labels | {"kind": kind}, count)
+            yield Line("forecast_alert_active", labels | {"kind": kind}, np.minimum(count, 1))

@@ -51,6 +51,10 @@ def build_parser() -> ArgumentParser:
             sub.add_argument("--monitor", metavar="NAME", help="only this monitor")
         return sub
 
+    def dates(sub: ArgumentParser) -> None:
+        sub.add_argument("--from", dest="first", type=day, metavar="DATE", help="the first date to include")
+        sub.add_argument("--to", dest="last", type=day, metavar="DATE", help="the last date to include")
+
     demo = command("demo", "watch a simulated emergency department; needs no set-up")
     demo.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="keep the data, settings and state in this new folder"
@@ -74,8 +78,7 @@ def build_parser() -> ArgumentParser:
     report.add_argument(
         "--by", default="", help="series, horizon or hour; and day, week, month or weekday: series,month"
     )
-    report.add_argument("--from", dest="first", type=day, metavar="DATE", help="the first date to include")
-    report.add_argument("--to", dest="last", type=day, metavar="DATE", help="the last date to include")
+    dates(report)
 
     alerts = command("alerts", "list the alerts, or acknowledge one", "table", "json")
     alerts.add_argument("--open", action="store_true", help="only those that are open")
@@ -94,6 +97,27 @@ def build_parser() -> ArgumentParser:
     history.add_argument("--job", default="forecast-monitor", help="the scrape's job; default: %(default)s")
     history.add_argument("--instance", metavar="HOST:PORT", help="the scrape's target; default: `listen`")
     history.add_argument("--label", action="append", default=[], metavar="NAME=VALUE", help="any other target label")
+
+    forget = command("forget", "remove rows from the archive; what the source still holds is read again")
+    forget.add_argument("--monitor", metavar="NAME", help="only this monitor; by itself, all of its rows")
+    forget.add_argument("--model", action="append", default=[], metavar="NAME", help="this model's forecasts")
+    forget.add_argument("--series", action="append", default=[], metavar="NAME", help="this series' rows")
+    forget.add_argument(
+        "--origin", action="append", default=[], type=day, metavar="DATE", help="forecasts made that day"
+    )
+    dates(forget)
+    forget.add_argument("--gone", action="store_true", help="whatever differs from the source")
+    forget.add_argument("--damaged", action="store_true", help="the rows that the state can no longer give")
+    forget.add_argument("--yes", action="store_true", help="do it; without this it only says how much")
+
+    export = command("export", "write the archive's forecasts and actuals as Parquet files")
+    export.add_argument("folder", type=Path, metavar="FOLDER")
+    export.add_argument("--monitor", metavar="NAME", help="only this monitor")
+
+    command("backup", "copy the whole state into a new file, also beside the daemon").add_argument(
+        "file", type=Path, metavar="FILE"
+    )
+    command("restore", "fill an empty state from a backup").add_argument("file", type=Path, metavar="FILE")
     return parser
 
 

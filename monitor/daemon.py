@@ -13,9 +13,10 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from monitor.errors import ConfigError, MonitorError
 from monitor.notify.dispatcher import Dispatcher, senders, take_over_queues
-from monitor.pipeline.runner import HELD, real_time, try_tick, unforeseen
+from monitor.pipeline.runner import real_time, try_tick, unforeseen
 from monitor.settings.load import Settings
-from monitor.store.database import Store
+from monitor.store.blobs import DamagedBlob
+from monitor.store.database import HELD, Store
 from monitor.web import server
 from monitor.web.pages import Pages
 from monitor.web.snapshot import MetricsSnapshot
@@ -133,6 +134,8 @@ class Daemon:
             self.snapshot.load(name)
         except MonitorError as error:
             log.error("%s: %s", name, error)
+            if isinstance(error, DamagedBlob) and error.is_derived:  # such a tick derives them again
+                self._full.add(name)
             return error
         except Exception as error:  # the scheduler would swallow it, and the gauges would freeze unnoticed
             return unforeseen(name, error)
@@ -143,9 +146,11 @@ class Daemon:
         try:
             if self.stop.is_set() or not self._lead():
                 return
-            error = try_tick(
-                self.settings, name, self.store, self.stop, self.clock(), full=name in self._full
-            ) or self._show(name)
+            error = try_tick(self.settings, name, self.store, self.stop, self.clock(), full=name in self._full)
+            if error:  # it may have archived forecasts before it failed
+                with suppress(MonitorError):
+                    self.snapshot.load(name)
+            error = error or self._show(name)
         except MonitorError as lost:
             log.error("%s: %s", name, lost)
             error = lost

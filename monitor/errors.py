@@ -16,6 +16,14 @@ class ConfigError(MonitorError):
     exit_status = 2
 
 
+class Stopped(MonitorError):
+    """The process was asked to end."""
+
+
+class Damaged(MonitorError):
+    """Some of the state is not as it was written."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The nearest known word, or else all of them."""
     names = list(known)

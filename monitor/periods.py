@@ -72,7 +72,9 @@ class Calendar:
         return (days - self._week_offset) // 7 if self.frequency == "week" else days
 
     def block_of(self, day: date) -> int:
-        return int(self.blocks_of_days(np.array([day_number(day)]))[0])
+        if self.frequency == "month":
+            return (day.year - 1970) * 12 + day.month - 1
+        return (day_number(day) - self._week_offset) // 7 if self.frequency == "week" else day_number(day)
 
     def block_at(self, moment: datetime) -> int:
         return self.block_of(moment.astimezone(self.zone).date())
@@ -93,6 +95,12 @@ class Calendar:
         first_day = (np.datetime64(self.first_day(block), "M") - months + 1).astype("datetime64[D]").item()
         return self.block_of(first_day - timedelta(days=1)) + 1
 
+    def month_of(self, block: int) -> tuple[int, int]:
+        """The first and the last block that start in this one's month."""
+        first = self.first_day(block).replace(day=1)
+        following = (first + timedelta(days=31)).replace(day=1)
+        return self.block_of(first - timedelta(days=1)) + 1, self.block_of(following - timedelta(days=1))
+
     def week_start(self, day: date) -> date:
         return day - timedelta(days=(day_number(day) - self._week_offset) % 7)
 
@@ -103,9 +111,25 @@ class Calendar:
         return (int(moment.timestamp()) - self._phase) // self.step if self.step else self.block_at(moment)
 
     def block_of_period(self, period: int) -> int:
-        if not self.step:
-            return period
-        return self.block_at(datetime.fromtimestamp(period * self.step + self._phase, self.zone))
+        return self.block_at(self.period_start(period)) if self.step else period
+
+    def last_block_by(self, period: int) -> int:
+        """The newest block that has ended when this period has."""
+        return self.block_of_period(period + 1) - 1
+
+    def period_start(self, period: int) -> datetime:
+        return datetime.fromtimestamp(period * self.step + self._phase, self.zone) if self.step else self.start(period)
+
+    def instants(self, periods: Ints) -> Ints:
+        """When each begins. An *instant* is in UTC for periods shorter than a day, and else by the local clock."""
+        if self.step:
+            return periods * self.step + self._phase
+        if self.frequency == "month":
+            return periods.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)
+        return (periods * 7 + self._week_offset if self.frequency == "week" else periods) * DAY
+
+    def period_of_instant(self, instant: int) -> int:
+        return int(self.periods(np.array([instant]), np.array([instant]))[0])
 
     def periods(self, utc: Ints, local: Ints) -> Ints:
         """Short periods count in real time, so that a repeated hour is two periods."""

@@ -9,9 +9,10 @@ import numpy as np
 
 from monitor.alerting.detectors.cusum import PACES, Cusum
 from monitor.alerting.finding import FindingLog, Status
+from monitor.alerting.history import History
 from monitor.alerting.memory import Memory, Watched
 from monitor.alerting.streams import Observation, names
-from monitor.evaluation.ledger import Ledger
+from monitor.evaluation.scores import Scores
 from monitor.periods import Bools, Floats, Ints
 from monitor.settings.monitor import Monitor
 
@@ -22,7 +23,9 @@ W = TypeVar("W", bound=Watched)
 @dataclass
 class Context:
     monitor: Monitor
-    ledger: Ledger
+    scores: Scores
+    history: History
+    last: int = 0  # the block up to which they are being stepped
     log: FindingLog = field(default_factory=FindingLog)
     status: dict[str, Status] = field(default_factory=dict)  # by model, as of its latest block
     # Detectors leave these for those that step after them, by stream of the present block.
@@ -35,7 +38,7 @@ class Context:
 class Detector(Protocol):
     @property
     def memory(self) -> Memory[Any]:
-        """All that a checkpoint must carry. Anything else that it keeps, it can read again from the ledger."""
+        """All that a checkpoint must carry. Anything else that it keeps, it can read again from the history."""
 
     def step(self, seen: Observation) -> None:
         """Takes in the next block, and opens and resolves findings in the context's log."""
@@ -69,5 +72,5 @@ class StreamDetector(ABC, Generic[W]):
 
     def resolve(self, block: int, keys: Ints, state: W, which: Bools) -> None:
         for column in np.flatnonzero(which).tolist():
-            self.context.log.resolve(block, *names(self.context.ledger, keys[column]), self.kind)
+            self.context.log.resolve(block, *names(self.context.scores, keys[column]), self.kind)
             state.close(column)

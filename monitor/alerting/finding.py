@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
 
-Kind = Literal["bias", "big_misses", "coverage", "accuracy", "stale", "limit"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
 DIRECTIONS = ("high", "low")
 # The model and the subject of an alert about the actuals.
 ALL_MODELS, ACTUALS = "(all)", "actuals"

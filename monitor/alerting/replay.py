@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from monitor.alerting.finding import Finding, Status
 from monitor.alerting.suite import Suite
-from monitor.evaluation.ledger import Ledger
+from monitor.evaluation.scores import Scores
 from monitor.settings.monitor import Monitor
 
 # Blocks between the newest checkpoints. Repeating a few steps costs less than writing every stream's state.
@@ -31,20 +32,18 @@ class Replay:
 class Replayer:
     """Brings the alerts up to block `through`. It can follow a load in stages, oldest block first."""
 
-    def __init__(self, monitor: Monitor, checkpoints: Checkpoints, through: int) -> None:
-        self.monitor, self.checkpoints, self.through = monitor, checkpoints, through
+    def __init__(
+        self, monitor: Monitor, scores: Scores, checkpoints: Checkpoints, through: int, changed_from: int
+    ) -> None:
+        """No block before `changed_from` has changed since the checkpoints were made."""
+        self.monitor, self.scores, self.checkpoints = monitor, scores, checkpoints
+        self.through, self.changed_from = through, changed_from
         self._marks = _marks(through, monitor.window_blocks[-1])
-        self._suite: Suite | None = None
         self._done: int | None = None
 
-    def follow(self, ledger: Ledger, changed_from: int, last: int) -> Suite:
-        """No block before `changed_from` has changed since the checkpoints were made, and none up to `last` will."""
-        suite, last = Suite(self.monitor, ledger), min(last, self.through)
-        if self._suite:
-            suite.take_over(self._suite)
-        else:
-            self._resume(suite, changed_from)
-        self._suite = suite
+    def follow(self, last: int) -> None:
+        """The blocks up to `last` will not change any more."""
+        suite, last = self._suite, min(last, self.through)
         for stop in sorted({*self._marks, last}):
             if stop <= last and (self._done is None or stop > self._done):
                 for _ in suite.run(None if self._done is None else self._done + 1, stop):
@@ -52,24 +51,25 @@ class Replayer:
                 if stop in self._marks:
                     self.checkpoints.put(stop, suite.save())
                 self._done = stop
-        return suite
 
-    def finish(self, ledger: Ledger, changed_from: int) -> Replay:
-        context = self.follow(ledger, changed_from, self.through).context
-        return Replay(context.log.findings(), context.status)
+    def finish(self) -> Replay:
+        self.follow(self.through)
+        return Replay(self._suite.context.log.findings(), self._suite.context.status)
 
-    def _resume(self, suite: Suite, changed_from: int) -> None:
-        stored = sorted(self.checkpoints.keys())
-        unchanged = [key for key in stored if key < changed_from and key <= self.through]
+    @cached_property
+    def _suite(self) -> Suite:
+        suite, stored = Suite(self.monitor, self.scores), sorted(self.checkpoints.keys())
+        unchanged = [key for key in stored if key < self.changed_from and key <= self.through]
         self._done = done = next((key for key in reversed(unchanged) if suite.restore(self.checkpoints.get(key))), None)
         for key in stored:
             if done is None or key > done or key not in self._marks:
                 self.checkpoints.delete(key)
+        return suite
 
 
-def history(monitor: Monitor, ledger: Ledger, through: int) -> Iterator[tuple[int, dict[str, Status]]]:
+def history(monitor: Monitor, scores: Scores, through: int) -> Iterator[tuple[int, dict[str, Status]]]:
     """Each block with pairs, oldest first, and every model's status as it then stood."""
-    suite = Suite(monitor, ledger)
+    suite = Suite(monitor, scores)
     for block in suite.run(None, through):
         yield block, dict(suite.context.status)
 

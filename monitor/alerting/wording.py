@@ -95,8 +95,11 @@ def stale_model(monitor: Monitor, model: str, origin: int, complete: int) -> str
     )
 
 
-def stale_actuals(monitor: Monitor, newest: int, patience_days: float, is_learnt: bool) -> str:
-    newest_are = f"the newest are for {when(monitor.calendar, newest)}"
+def stale_actuals(monitor: Monitor, newest: int, patience_days: float, is_learnt: bool, has_scraps: bool) -> str:
+    newest_are = (
+        f"the newest are for {when(monitor.calendar, newest)}"
+        + ", apart from later ones with far fewer rows than usual" * has_scraps
+    )
     if not is_learnt:
         return (
             f"The actuals may have stopped: {newest_are}, and their usual delay is not known yet. "

@@ -2,35 +2,38 @@
 
 import sys
 from argparse import Namespace
-from contextlib import closing
+from contextlib import ExitStack, closing
 from threading import Event
 
 from monitor.errors import MonitorError
 from monitor.notify.dispatcher import senders
-from monitor.pipeline.diagnosis import no_pairs
 from monitor.pipeline.dry_run import DryRun
 from monitor.pipeline.runner import exit_status, progress_bar, real_time
 from monitor.settings.load import load
 from monitor.settings.monitor import Monitor
 from monitor.store.database import Store
+from monitor.store.schema import REVISION
+from monitor.store.state import empty_state, load_state
 from monitor.text import one_line
 
 
 def execute(arguments: Namespace) -> int:
     settings = load(arguments.config)
     with closing(Store(settings.state_url)) as store:
-        store.revision()
+        has_state = store.revision() == REVISION
         senders(settings, store, real_time)
-    return exit_status([_check(name, monitor) for name, monitor in settings.selected(arguments.monitor).items()])
+        monitors = settings.selected(arguments.monitor)
+        return exit_status([_check(store if has_state else None, name, monitor) for name, monitor in monitors.items()])
 
 
-def _check(name: str, monitor: Monitor) -> MonitorError | None:
+def _check(store: Store | None, name: str, monitor: Monitor) -> MonitorError | None:
     try:
-        with progress_bar(name, Event()) as on_progress:
-            dry_run = DryRun(name, monitor, real_time(), on_progress)
-        print(one_line(name), *(f"  {one_line(line)}" for line in dry_run.lines()), sep="\n", flush=True)
-        if not dry_run.pairs:
-            raise no_pairs(dry_run.refresh)
+        with ExitStack() as stack:
+            state = load_state(stack.enter_context(store.reading()), name, monitor) if store else None
+            with progress_bar(name, Event()) as on_progress:
+                dry_run = DryRun(state or empty_state(name, monitor), real_time(), on_progress)
+            print(one_line(name), *(f"  {one_line(line)}" for line in dry_run.lines()), sep="\n", flush=True)
+        dry_run.raise_problem()
     except MonitorError as error:
         print(one_line(f"{name}: {error}"), file=sys.stderr)
         return error

@@ -26,11 +26,11 @@ def execute(arguments: Namespace) -> int:
     with stored_states(settings, arguments.monitor) as (connection, states, faults):
         for name, state in states.items():
             with faults.guard(connection, name):
-                if len((ledger := state.ledger).blocks):
+                if (scores := state.scores).blocks:
                     own = {key: value for key, value in labels.items() if value} | {"monitor": name}
                     found = alerts.load(connection, [name])
-                    lines = list(history.lines(settings.monitors[name], ledger, state.progress.complete, found))
-                    monitors.append((own, lines, history.schedule(ledger, arguments.first, time.time())))
+                    lines = list(history.lines(state.monitor, scores, found))
+                    monitors.append((own, lines, history.schedule(scores, arguments.first, time.time())))
     # As bytes, since promtool refuses the line ends of Windows.
     sys.stdout.buffer.writelines(text.encode() for text in history.openmetrics(monitors))
     return int(bool(faults) or len(states) < len(settings.selected(arguments.monitor)))

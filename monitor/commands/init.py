@@ -13,14 +13,14 @@ from pydantic import SecretStr
 from sqlalchemy import URL
 
 from monitor.discover.choices import Choices
-from monitor.discover.proposal import check_sizes, configuration, propose
+from monitor.discover.proposal import check_sizes, choose_keep, configuration, propose
 from monitor.errors import ConfigError
-from monitor.pipeline.diagnosis import no_pairs
 from monitor.pipeline.dry_run import DryRun
 from monitor.pipeline.runner import progress_bar, real_time
 from monitor.settings.load import PREFIX
 from monitor.settings.monitor import NO_DATABASE
 from monitor.source.connect import open_session
+from monitor.store.state import empty_state
 from monitor.text import one_line
 from monitor.urls import parse_url
 
@@ -45,14 +45,15 @@ def execute(arguments: Namespace) -> int:
     variable = f"{PREFIX}MONITORS__{name.upper()}__URL"
     if url and secret:
         choices.values["url"], choices.comments["url"] = _without_secrets(url), f"{variable} gives it with its password"
-    text = "\n".join(configuration(name, choices)) + "\n"
-    print(text, flush=True)
-    with progress_bar(name, Event()) as on_progress:
-        dry_run = DryRun(name, monitor, real_time(), on_progress)
+    try:
+        with progress_bar(name, Event()) as on_progress:
+            dry_run = DryRun(empty_state(name, monitor), real_time(), on_progress)
+        choose_keep(dry_run.scores, choices)
+    finally:  # where the dry run fails, the choices may show why
+        print(text := "\n".join(configuration(name, choices)) + "\n", flush=True)
     print(*map(one_line, dry_run.lines()), sep="\n", flush=True)
-    if not dry_run.pairs:
-        raise no_pairs(dry_run.refresh)
-    check_sizes(dry_run.state.ledger, choices)
+    dry_run.raise_problem()
+    check_sizes(dry_run.scores, choices)
     print(*(f"Note: {one_line(note)}\n" for note in choices.notes), sep="", end="")
     with path.open("x", encoding="utf-8") as file:
         file.write(text)

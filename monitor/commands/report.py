@@ -4,32 +4,36 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
-from itertools import chain, islice
+from itertools import islice
+from textwrap import fill
 
 from sqlalchemy import Connection
 
 from monitor.commands import formats
 from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
-from monitor.evaluation.breakdown import Batch, By, breakdown
+from monitor.evaluation.evaluate import labelled, stream
+from monitor.evaluation.notes import held_notes, mase_note
+from monitor.evaluation.query import Query, check_by, parse_by
 from monitor.settings.load import Settings, load
 from monitor.store import alerts
 from monitor.store.faults import Faults
-from monitor.store.state import MonitorState
+from monitor.store.state import StoredState
+from monitor.text import WIDTH, one_line
 from monitor.words import counted, sentence
 
 HTML_ROWS = 5000
 
 
 def execute(arguments: Namespace) -> int:
-    settings, by = load(arguments.config), By.parse(arguments.by)
+    settings, by = load(arguments.config), parse_by(arguments.by)
     if arguments.first and arguments.last and arguments.first > arguments.last:
         raise ConfigError("--from is after --to. Swap them.")
     with stored_states(settings, arguments.monitor) as (connection, states, faults):
         if not states:
             return 1
         for name, state in states.items():
-            by.check(name, state.progress.calendar)
+            check_by(by, name, state.scores.calendar)
         wanted = Report(settings, connection, states, faults, by, arguments)
         if arguments.format == "html":
             print(wanted.html())
@@ -45,18 +49,21 @@ class Report:
         self,
         settings: Settings,
         connection: Connection,
-        states: dict[str, MonitorState],
+        states: dict[str, StoredState],
         faults: Faults,
-        by: By,
+        by: list[str],
         arguments: Namespace,
     ) -> None:
         self.connection, self.faults = connection, faults
         self.settings, self.states, self.by, self.days = settings, states, by, (arguments.first, arguments.last)
-        self.measures = {name: settings.monitors[name].measures(own.progress.levels) for name, own in states.items()}
-        self.keys = ["model", *by.keys]
+        self.keys = ["model", *by]
 
     def export(self, form: str) -> None:
-        columns = {column.name: column.metric for own in self.measures.values() for column in own.columns()}
+        columns = {
+            name: column.metric
+            for state in self.states.values()
+            for name, column in state.scores.measures.columns.items()
+        }
         counts = [name for name, metric in columns.items() if metric.whole]
         absent = dict.fromkeys(columns) if len(self.states) > 1 else {}
 
@@ -66,6 +73,8 @@ class Report:
                     blank = {"monitor": name, **dict.fromkeys(self.keys)} | absent
                     for record in self._records(name):
                         yield blank | record | {key: int(record[key]) for key in counts}
+                    for note in self._notes(self.states[name], routine=False):  # beside the data, not in it
+                        print(one_line(f"{name}: {note}"), file=sys.stderr)
 
         if form == "json":
             formats.write_json(records(), sys.stdout)
@@ -75,14 +84,16 @@ class Report:
     def table(self) -> Iterator[str]:
         for name, state in self.states.items():
             with self.faults.guard(self.connection, name):
-                calendar, unit = state.progress.calendar, self.settings.monitors[name].unit
-                if blocks := state.ledger.between(*self._bounds(state)):
+                calendar, unit = state.scores.calendar, state.monitor.unit
+                if blocks := state.scores.between(*self._bounds(state)):
                     title = f"{name}: {calendar.first_day(blocks[0])} to {calendar.last_day(blocks[-1])}"
                     yield from formats.table_lines(
                         f"{title}, in {unit}" if unit else title, list(self._records(name)), self.keys
                     )
                 else:
-                    yield f"{name}: no pairs in this range.\n"
+                    yield f"{name}: no pairs {'in this range' if state.scores.blocks else 'yet'}.\n"
+                if notes := [fill(one_line(note), WIDTH) for note in self._notes(state)]:
+                    yield from [*notes, ""]
 
     def html(self) -> str:
         """The digest, about the dates asked for, and then the report's own table."""
@@ -97,8 +108,9 @@ class Report:
             columns = formats.readable_columns(records, self.keys)
             title = f"{'These dates' if any(self.days) else 'All time'}, by {', '.join(self.keys)}"
             title += f": the first {HTML_ROWS:,} rows" * (len(records) == HTML_ROWS)
+            note = [Line(view.mase_note)] * bool(view.mase_note and "MASE" in columns)
             section.parts.append(
-                Part(title, table=Table(list(columns), list(zip(*columns.values(), strict=True)), len(self.keys)))
+                Part(title, note, table=Table(list(columns), list(zip(*columns.values(), strict=True)), len(self.keys)))
             )
             return section
 
@@ -107,7 +119,7 @@ class Report:
             self.connection,
             [*self.states, *self.faults],
             datetime.now(UTC),
-            summarise=lambda state: summary_of(self.settings, state, *self._bounds(state)),
+            summarise=lambda state: summary_of(state, *self._bounds(state)),
             section=with_table,
             faults=self.faults,
         )
@@ -125,12 +137,17 @@ class Report:
             document.verdict.append(Part("Note", [Line(text) for text in self.faults.values()]))
         return as_html(document)
 
-    def _bounds(self, state: MonitorState) -> list[int | None]:
-        return [day and state.progress.calendar.block_of(day) for day in self.days]
+    def _bounds(self, state: StoredState) -> list[int | None]:
+        return [day and state.scores.calendar.block_of(day) for day in self.days]
 
-    def _batches(self, name: str) -> Iterator[Batch]:
-        state = self.states[name]
-        return breakdown(state.ledger, self.measures[name], self.by, *self._bounds(state))
+    def _notes(self, state: StoredState, *, routine: bool = True) -> list[str]:
+        return [
+            *held_notes(state.scores, routine=routine),
+            *filter(None, [mase_note(state.scores, self._bounds(state)[1])]),
+        ]
 
     def _records(self, name: str) -> Iterator[formats.Record]:
-        return chain.from_iterable(batch.records() for batch in self._batches(name))
+        scores, (first, last) = self.states[name].scores, self._bounds(self.states[name])
+        query = Query(self.by, first=first, last=last)
+        for part in stream(scores, query):
+            yield from labelled(scores, query, part).iter_rows(named=True)

@@ -3,11 +3,14 @@
 import signal
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from threading import Event
 
-from monitor.pipeline.runner import run_once
-from monitor.settings.load import load
+from monitor.errors import MonitorError
+from monitor.notify.dispatcher import deliver_once, senders, take_over_queues
+from monitor.pipeline import runner
+from monitor.settings.load import Settings, load
+from monitor.store.database import HELD, Store
 
 
 def execute(arguments: Namespace) -> int:
@@ -18,6 +21,24 @@ def execute(arguments: Namespace) -> int:
         from monitor.daemon import Daemon
 
         return Daemon(settings, stop, full=arguments.full).run()
+
+
+def run_once(settings: Settings, stop: Event, *, full: bool) -> int:
+    with closing(Store(settings.state_url)) as store:
+        failing: set[str] = set()
+        all_senders = senders(settings, store, runner.real_time, failing)
+        if not store.take_lock():
+            raise MonitorError(f"{HELD.format(store.name)} Stop it, or leave the ticks to it.")
+        store.upgrade()
+        take_over_queues(settings, store)
+        errors = [
+            runner.try_tick(settings, name, store, stop, runner.real_time(), full=full)
+            for name in settings.monitors
+            if not stop.is_set()
+        ]
+        failing.update(name for name, error in zip(settings.monitors, errors, strict=False) if error)
+        delivered = not stop.is_set() and deliver_once(all_senders)
+    return runner.exit_status(errors) or int(not delivered)
 
 
 @contextmanager

@@ -10,13 +10,13 @@ from monitor.errors import MonitorError
 from monitor.settings.load import Settings
 from monitor.store.database import NO_STATE, Store
 from monitor.store.faults import Faults
-from monitor.store.state import MonitorState
+from monitor.store.state import StoredState, load_state
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def stored_states(settings: Settings, only: str | None) -> Iterator[tuple[Connection, dict[str, MonitorState], Faults]]:
+def stored_states(settings: Settings, only: str | None) -> Iterator[tuple[Connection, dict[str, StoredState], Faults]]:
     """Gives the states that can be read, and the faults of the others."""
     names = settings.selected(only)
     with closing(Store(settings.state_url)) as store:
@@ -25,8 +25,8 @@ def stored_states(settings: Settings, only: str | None) -> Iterator[tuple[Connec
             states, faults = {}, Faults()
             for name in names:
                 with faults.guard(connection, name):
-                    if state := MonitorState.load(connection, name):
-                        _ = state.ledger  # it is read lazily, and a fault must show here
+                    if state := load_state(connection, name, names[name]):
+                        _ = state.scores  # it is read lazily, and a fault must show here
                         states[name] = state
             if not states and not faults:
                 raise MonitorError(NO_STATE.format(store.name))

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from monitor.discover import vocabulary as says
 from monitor.discover.choices import GIVEN, Choices
 from monitor.discover.keys import choose_keys, named
 from monitor.discover.sample import Column, Sample
@@ -14,7 +16,10 @@ from monitor.discover.tables import find_tables
 from monitor.discover.timing import choose_frequency, choose_times
 from monitor.discover.values import choose_values, measures
 from monitor.errors import ConfigError
-from monitor.evaluation.ledger import Ledger
+from monitor.evaluation.evaluate import evaluate
+from monitor.evaluation.notes import ROUTINE, held
+from monitor.evaluation.query import Query
+from monitor.evaluation.scores import Scores
 from monitor.settings.load import validated
 from monitor.settings.monitor import Actuals, Forecasts, Monitor, Side
 from monitor.source.numbers import read_numbers, readings
@@ -96,11 +101,25 @@ def _choose_decimal(sample: Sample, side: str, choices: Choices) -> None:
     choices.set(f"{side}.decimal", marks.pop())
 
 
-def check_sizes(ledger: Ledger, choices: Choices) -> None:
+def choose_keep(scores: Scores, choices: Choices) -> None:
+    """To mirror a live table would lose its history, so this takes clear names, and no forecast that still waits."""
+    place = Path(choices["forecasts.table"] or choices["forecasts.file"] or "").name
+    origin = says.words(choices["forecasts.origin"] or "")
+    is_one_table = all(choices[f"forecasts.{key}"] == choices[f"actuals.{key}"] for key in ("table", "query", "file"))
+    is_named = (says.words(place) | origin) & says.BACKTEST or (is_one_table and "cutoff" in origin)
+    if is_named and scores.blocks and not held(scores)[ROUTINE] and "keep" not in choices:
+        choices.set("keep", "source", "a backtest: each run of it replaces the last")
+        choices.notes.append(
+            "This looks like a backtest's output, so `keep: source` mirrors it and keeps no earlier run. "
+            "If these forecasts are live, remove that line."
+        )
+
+
+def check_sizes(scores: Scores, choices: Choices) -> None:
     """A wrong table, column or way to combine rows shows as forecasts of quite another size than their actuals."""
-    sums = ledger.total("model")
-    sums = sums.take(sums["abs_actual"] > 0)
-    ratios = dict(zip(sums.ints("model").tolist(), (1 + sums["error"] / sums["abs_actual"]).tolist(), strict=True))
+    ratios = {
+        model: 1 + bias for model, bias in evaluate(scores, Query((), ["relative_bias"])).drop_nulls().iter_rows()
+    }
     far = [model for model, ratio in ratios.items() if not 1 / FAR_APART < ratio < FAR_APART]
     if far and len(far) == len(ratios) and choices.comments["actuals.value"] != GIVEN:
         raise ConfigError(
@@ -108,7 +127,7 @@ def check_sizes(ledger: Ledger, choices: Choices) -> None:
             "above may be wrong. Correct it with --set, or confirm it with --set actuals.value=NAME."
         )
     for model in far:
-        name, ratio = ledger.models[model], number(ratios[model])
+        name, ratio = scores.models[model], number(ratios[model])
         choices.notes.append(f"{name} is {ratio} times the size of the actuals. Check that it is a forecast of them.")
 
 

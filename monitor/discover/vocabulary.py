@@ -20,7 +20,7 @@ TIME = _set("date day week month period time timestamp ds dt hour origin cutoff 
 ORIGIN = _set(
     "origin cutoff issued issue made run asof asofdate reference snapshot vintage generated published produced cycle"
 )
-WRITTEN = _set("created creation inserted loaded ingested imported entered")
+WRITTEN = _set("created creation inserted loaded ingested imported entered seen")
 CHANGED = _set("updated modified changed lastupdate update rowversion")
 START, END = _set("start starting begin from"), _set("end ending to")
 HORIZON = _set("horizon lag lead step steps ahead h")
@@ -42,6 +42,7 @@ DERIVED = _set(
 )
 LOWER, UPPER = _set("lower lo low lb lwr min"), _set("upper hi high ub upr max")
 
+BACKTEST = _set("backtest backtests backtesting backtestwindow hindcast cv crossval crossvalidation")
 UNITS = {"hours": "hour", "days": "day", "weeks": "week", "months": "month"}
 IDENTIFIER = _set("id code key no nr number num")
 KEY = _set("sku item product article store shop site location region branch ward series customer warehouse uniqueid")

@@ -1,1 +1,1 @@
-"""Pure arithmetic: rows in, mergeable sums and metrics out. No I/O and no clock."""
+"""From the archive to figures: one `evaluate(scores, query)` serves every reader. No database and no clock."""

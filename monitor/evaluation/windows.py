@@ -1,87 +1,101 @@
-"""Each model's metrics over a window that moves on a block at a time."""
+"""Each model's sums over a window that moves on a block at a time.
+
+Each window is added up anew: taking a garbage value back out of a running sum would leave its rounding behind.
+"""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
+from polars import col
 
-from monitor.evaluation.cells import Cells, concat
-from monitor.evaluation.ledger import Kind, Ledger
-from monitor.evaluation.metrics import Measures
+from monitor.archive.merge import batched
+from monitor.evaluation import sums
+from monitor.evaluation.gather import blocks_of, gather
+from monitor.evaluation.metrics import SERIES_RMSE
+from monitor.evaluation.query import Query
+from monitor.evaluation.scores import Scores
 from monitor.periods import Floats
 
-RATIO = "rmse_mae_ratio"
-T = TypeVar("T")
-# Called with each block and its cells by series in turn. It gives a metric by model number, NaN where undefined.
-Stepper = Callable[[int, Cells], Floats]
+KEYS = ["model", "block"]
 
 
-class Window(Generic[T]):
-    """The sums of the latest `length` blocks, or of all. The first step reads those before it from the ledger."""
-
-    def __init__(
-        self, ledger: Ledger, kind: Kind, length: int | None, keep: Callable[[Cells], T], merge: Callable[[list[T]], T]
-    ) -> None:
-        self.ledger, self.kind, self.length, self.keep, self.merge = ledger, kind, length, keep, merge
-        self.held: deque[tuple[int, T]] = deque()
-
-    def step(self, block: int, cells: Cells) -> T:
-        if not self.held:
-            self.held.extend((number, self.keep(earlier)) for number, earlier in self._before(block))
-        self.held.append((block, self.keep(cells)))
-        while self.length and self.held[0][0] <= block - self.length:
-            self.held.popleft()
-        # Added up anew each time: taking a garbage value back out of a running sum would leave its rounding behind.
-        merged = self.merge([sums for _, sums in self.held])
-        if not self.length:
-            self.held = deque([(block, merged)])
-        return merged
-
-    def _before(self, block: int) -> Iterator[tuple[int, Cells]]:
-        if self.length:
-            return self.ledger.each(self.kind, block - self.length + 1, block - 1)
-        return iter([(block - 1, self.ledger.total(self.kind, None, block - 1))])
+def trailing(scores: Scores, query: Query, wanted: list[str]) -> Iterator[pl.DataFrame]:
+    """A row for each block with pairs, and each model that has pairs in its window."""
+    names = sums.with_prerequisites(name for name in wanted if name != SERIES_RMSE)
+    ends = blocks_of(scores, query)
+    if not ends:
+        yield gather(scores, query, [], names).with_columns(pl.lit(0.0).alias(SERIES_RMSE))
+        return
+    first = ends[0] - query.window + 1 if query.window else None
+    before = blocks_of(scores, replace(query, first=first, last=ends[0] - 1))
+    cells = gather(scores, query, before + ends, names)
+    ratios = _series_rmse(scores, query, before, ends) if SERIES_RMSE in wanted else None
+    for part in _moving(cells, ends, query.window, names) if query.window else [_cumulative(cells, ends, names)]:
+        yield part if ratios is None else part.join(ratios, KEYS)
 
 
-def metric_window(ledger: Ledger, measures: Measures, name: str, length: int | None) -> Stepper:
-    if name == RATIO:
-        return ratio_window(ledger, length)
-    window = model_window(ledger, length)
-
-    def step(block: int, _: Cells) -> Floats:
-        cells = window.step(block, ledger.table("model", block, block))
-        values = np.full(len(ledger.models), np.nan)
-        values[cells.ints("model")] = measures.of(cells)[name]
-        return values
-
-    return step
+def _moving(cells: pl.DataFrame, ends: list[int], length: int, names: list[str]) -> Iterator[pl.DataFrame]:
+    models = cells["model"].n_unique()
+    for batch in batched(ends, lambda _: length * models):
+        windows = pl.int_ranges(
+            col("block").clip(batch[0]), (col("block") + length).clip(None, batch[-1] + 1), dtype=pl.Int32
+        )
+        members = cells.filter(col("block").is_between(batch[0] - length + 1, batch[-1])).with_columns(block=windows)
+        yield sums.merge(members.explode("block").filter(col("block").is_in(batch)), KEYS, names)
 
 
-def model_window(ledger: Ledger, length: int | None) -> Window[Cells]:
-    return Window(ledger, "model", length, lambda cells: cells, lambda held: concat(ledger.levels, held).by("model"))
+def _cumulative(cells: pl.DataFrame, ends: list[int], names: list[str]) -> pl.DataFrame:
+    cells = cells.sort("block")
+    if sums.MOMENTS[0] in names:
+        cells = cells.with_columns(sums.moments_from(col("least_actual").first().over("model")))
+    running = (
+        col(name).cum_max()
+        if name in sums.GREATEST
+        else col(name).cum_min()
+        if name in sums.LEAST
+        else col(name).cum_sum()
+        for name in names
+    )
+    grid = pl.DataFrame({"block": ends}, {"block": pl.Int32}).join(cells.select("model").unique(), how="cross")
+    cells = cells.with_columns(own.over("model") for own in running)
+    return grid.sort("block").join_asof(cells, on="block", by="model", check_sortedness=False).drop_nulls("pairs")
 
 
-def ratio_window(ledger: Ledger, length: int | None) -> Stepper:
-    """The one metric that needs each series' own sums. Whole tables of them would be too large to hold and merge."""
+def _series_rmse(scores: Scores, query: Query, before: list[int], ends: list[int]) -> pl.DataFrame:
+    """It needs each series' own sums. Whole tables of them would be too large to hold and merge."""
+    held: deque[tuple[int, Floats]] = deque()
+    if not query.window:
+        start = gather(scores, replace(query, by=["series"]), before, ["squared_error_sum"])
+        held.append((0, _dense(scores, start)))
+    found = []
+    for block, own in _by_block(scores, query, before + ends if query.window else ends):
+        held.append((block, own))
+        while query.window and held[0][0] <= block - query.window:
+            held.popleft()
+        if block >= ends[0]:
+            total = held[0][1].copy()
+            for _, later in list(held)[1:]:
+                total += later
+            held = held if query.window else deque([(block, total)])
+            found.append(np.sqrt(total[0] * total[1]).sum(axis=1))
+    blocks, models = np.meshgrid(ends, np.arange(len(scores.models)), indexing="ij")
+    columns = {"block": blocks.ravel(), "model": models.ravel(), SERIES_RMSE: np.concatenate(found)}
+    return pl.DataFrame(columns).cast(dict.fromkeys(KEYS, pl.Int32))
 
-    def keep(cells: Cells) -> Floats:
-        sums = np.zeros((3, len(ledger.models), len(ledger.series)))
-        sums[:, cells.ints("model"), cells.ints("item")] = cells["pairs"], cells["squared_error"], cells["abs_error"]
-        return sums
 
-    def merge(held: list[Floats]) -> Floats:
-        total = held[0].copy()
-        for sums in held[1:]:
-            total += sums
-        return total
+def _by_block(scores: Scores, query: Query, blocks: Sequence[int]) -> Iterator[tuple[int, Floats]]:
+    for batch in scores.batches(blocks):
+        cells = gather(scores, replace(query, by=["block", "series"]), batch, ["squared_error_sum"])
+        parts = cells.partition_by("block", as_dict=True)
+        yield from ((block, _dense(scores, parts.get((block,), cells.clear()))) for block in batch)
 
-    window = Window(ledger, "series", length, keep, merge)
 
-    def step(block: int, by_series: Cells) -> Floats:
-        pairs, squared_error, abs_error = window.step(block, by_series)
-        with np.errstate(all="ignore"):
-            ratio = np.sqrt(pairs * squared_error).sum(axis=1) / abs_error.sum(axis=1)
-        return np.where(np.isfinite(ratio), ratio, np.nan)
-
-    return step
+def _dense(scores: Scores, cells: pl.DataFrame) -> Floats:
+    """Pairs and squared errors, by model and series."""
+    layers = np.zeros((2, len(scores.models), scores.archive.series_count))
+    place = cells["model"].to_numpy(), cells["series"].to_numpy()
+    layers[0][place], layers[1][place] = cells["pairs"].to_numpy(), cells["squared_error_sum"].to_numpy()
+    return layers

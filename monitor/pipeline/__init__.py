@@ -1,1 +1,1 @@
-"""Joins source, scoring, drift and store into a running process."""
+"""One pass over one monitor: from its source into the archive, and on to sums and alerts."""

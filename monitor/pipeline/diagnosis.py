@@ -1,47 +1,72 @@
 """Explains why rows do not meet."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from monitor.errors import ConfigError, MonitorError, suggestion
-from monitor.pipeline.refresh import Refresh
+from monitor.periods import Calendar
+from monitor.pipeline.reader import Reader
+from monitor.settings.monitor import SIDES
 from monitor.source.rows import REASONS
-from monitor.store.state import SIDES
+from monitor.store.state import MonitorState
 
 
-def date_range(refresh: Refresh, side: str) -> str:
-    blocks, calendar = refresh.state.marks[side], refresh.monitor.calendar
-    return f"{calendar.first_day(min(blocks))} to {calendar.last_day(max(blocks))}"
+class Problem(NamedTuple):
+    error: MonitorError
+    may_pass: bool = False  # no forecast is due yet, so it may be none
 
 
-def series_seen(refresh: Refresh, side: str) -> set[str]:
+def date_range(calendar: Calendar, blocks: Collection[int]) -> str:
+    return f"{calendar.first_day(min(blocks))} to {calendar.last_day(max(blocks))}" if blocks else "nothing"
+
+
+def series_seen(state: MonitorState[Any], reader: Reader, side: str) -> set[str]:
     """Among the rows that this tick read."""
-    return {refresh.context.series.names[number] for number in refresh.reader.series_seen[side].tolist()}
+    return {state.scores.series[number] for number in reader.series_seen.get(side, ())}
 
 
-def unknown_names(refresh: Refresh) -> Iterator[str]:
+def unknown_names(state: MonitorState[Any]) -> Iterator[str]:
     """Settings that name what the data lacks. It may yet come, so they are no error."""
-    series = refresh.state.names["series"]
-    for name in sorted({name for incident in refresh.monitor.exclude for name in incident.series}.difference(series)):
-        yield f"exclude: there is no series {name!r}. {suggestion(name, series[:10_000])}"
+    if named := {name for exclusion in state.monitor.exclude for name in exclusion.series}:
+        for name in sorted(named.difference(series := state.scores.series)):
+            yield f"exclude: there is no series {name!r}. {suggestion(name, series[:10_000])}"
 
 
-def no_pairs(refresh: Refresh) -> MonitorError:
-    state = refresh.state
-    for side in SIDES:
-        if not state.total(side, "usable"):
-            _, reason = max((count, reason) for own, reason, count in state.left_out() if own == side)
-            return ConfigError(
-                f"No pairs: none of the {side} can be used, mostly because of {REASONS[reason]}. "
-                "`forecast-monitor check` shows an example row."
+def no_pairs(state: MonitorState[Any], reader: Reader, now: datetime) -> Problem | None:
+    """None where there are pairs, or the forecasts only wait for their actuals."""
+    scores, archive, calendar = state.scores, state.archive, state.monitor.calendar
+    if scores.blocks:
+        return None
+    reach = scores.cache.index.reach
+    due = sum(map(scores.total, ("horizon", "no_actual")))
+    newest = max(archive.forecasts.counts, default=None)
+    waits = archive.forecasts.total("size") > due if reach else newest is not None and newest >= calendar.block_at(now)
+    may_pass = waits and not due
+    usable = {
+        "forecasts": archive.forecasts.total("size") - scores.total("horizon"),
+        "actuals": archive.actuals.total("usable"),
+    }
+    for side in (side for side in SIDES if not usable[side] and (side == "forecasts" or not may_pass)):
+        count, reason = max((count, reason) for own, reason, count in state.left_out() if own == side)
+        if count:
+            advice = "`forecast-monitor check` shows an example row."
+            return Problem(
+                ConfigError(f"No pairs: none of the {side} can be used, mostly because of {REASONS[reason]}. {advice}")
             )
-    forecast, observed = series_seen(refresh, "forecasts"), series_seen(refresh, "actuals")
+    forecast, observed = (series_seen(state, reader, side) for side in SIDES)
     if forecast and observed and not forecast & observed:
-        return ConfigError(
+        message = (
             f"No pairs: the series keys never meet. The forecasts have keys like {min(forecast)!r}, "
             f"and the actuals like {min(observed)!r}. Check `series`, or make the keys alike in a `query`."
         )
-    return MonitorError(
-        f"No pairs: no forecast has an actual for a period that has ended. The forecasts cover "
-        f"{date_range(refresh, 'forecasts')}, and the actuals {date_range(refresh, 'actuals')}. "
-        "Check `time`, `series`, `timezone` and `settle`, or wait for actuals."
+        return Problem(ConfigError(message), may_pass)
+    if waits:
+        return None
+    message = (
+        "No pairs: no forecast has an actual for a period that has ended. "
+        f"The forecasts cover {date_range(calendar, archive.forecasts.counts)}, "
+        f"and the actuals {date_range(calendar, archive.actuals.blocks)}. "
+        "Check `time`, `series`, `where`, `timezone` and `settle`, or wait for actuals."
     )
+    return Problem(MonitorError(message))

@@ -1,104 +1,135 @@
-"""Scores a monitor without storing anything, and says what happened to its rows."""
+"""Reads and scores a monitor as a tick would, without storing anything, and says what happened to its rows."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+from polars import col
 
 from monitor.errors import listing
-from monitor.evaluation.ledger import MemoryShelf
-from monitor.pipeline.diagnosis import date_range, series_seen, unknown_names
+from monitor.evaluation import pairs
+from monitor.evaluation.evaluate import evaluate
+from monitor.evaluation.notes import held_notes, mase_note, period_label
+from monitor.evaluation.query import Query
+from monitor.evaluation.sums import good_intervals
+from monitor.pipeline.derive import start_rescoring
+from monitor.pipeline.diagnosis import date_range, no_pairs, series_seen, unknown_names
 from monitor.pipeline.reader import OnProgress, Reader
-from monitor.pipeline.refresh import Refresh
-from monitor.settings.monitor import Monitor
-from monitor.source.connect import open_tables
+from monitor.pipeline.repair import verify
+from monitor.pipeline.tick import EVERYTHING, believable, ingested
+from monitor.settings.monitor import SIDES
 from monitor.source.indexes import index_advice
+from monitor.source.roles import quote_cells
 from monitor.source.rows import REASONS
-from monitor.store.state import SIDES, MonitorState, Progress
+from monitor.store.state import StoredState
 from monitor.words import counted
 
 # A miss is extreme when it is this many times the others' MAE, and makes up this share of all squared error.
-EXTREME_TIMES, EXTREME_SHARE = 10, 0.05
-
-
-class Scratch(MemoryShelf):
-    """Keeps only what scoring reads back, and the totals by model."""
-
-    content: dict[tuple[str, int], bytes]
-
-    def put(self, kind: str, key: int, data: bytes | None) -> None:
-        if data and kind in ("actuals", "scales", "model"):
-            self.content[kind, key] = data
+EXTREME_TIMES, EXTREME_SHARE, MOST_EXTREMES = 10, 0.05, 3
 
 
 class DryRun:
-    def __init__(self, name: str, monitor: Monitor, now: datetime, on_progress: OnProgress) -> None:
-        scratch = Scratch({})
-        self.state = MonitorState(
-            name, 1, Progress(scoring="", calendar=monitor.calendar, levels=monitor.levels), scratch
-        )
-        self.refresh = Refresh(monitor, Reader(self.state, scratch, now, on_progress), timedelta(days=1))
-        with open_tables(monitor) as tables:
-            for table in tables:
-                table.quotes_rows = True
-            self.refresh.run(*tables)
-            self.advice = [line for table in tables for line in index_advice(table)]
-        self.pairs = self.state.total("forecasts", "pairs")
+    def __init__(self, state: StoredState, now: datetime, on_progress: OnProgress) -> None:
+        if damage := verify(state, everything=True):
+            raise damage
+        self.state, self.reader, now = state, Reader(on_progress), believable(state, now)
+        with ingested(state, self.reader, now, EVERYTHING) as ingest:
+            if ingest.outage:
+                raise ingest.outage
+            self.advice = [line for side in SIDES for line in index_advice(ingest.table(side))]
+        for _, done, total in start_rescoring(state, ingest.reach).run():
+            on_progress("scoring", done, total)
+        self.scores, self.problem = state.scores, no_pairs(state, self.reader, now)
 
     def lines(self) -> Iterator[str]:
-        yield from self.found()
-        yield from self.left_out()
+        yield from self._found()
+        yield from held_notes(self.scores)
+        yield from self._left_out()
         yield from self._one_sided_keys()
-        yield from unknown_names(self.refresh)
+        yield from unknown_names(self.state)
         yield from self._extremes()
+        yield from filter(None, [mase_note(self.scores)])
         yield from self.advice
 
-    def found(self) -> Iterator[str]:
-        state, refresh, ledger = self.state, self.refresh, self.state.ledger
-        for side in SIDES:
-            rows = state.total(side, "rows") + getattr(state.progress, side).no_time
-            dates = f", {date_range(refresh, side)}" if state.marks[side] else ""
-            series = len(refresh.reader.series_seen[side])
-            yield f"{side.capitalize()}: {counted(rows, 'row')} of {series:,} series{dates}"
-        yield f"Models: {listing(sorted(ledger.models), 10) or 'none'}"
-        if ledger.levels:
-            yield f"Intervals: {listing(f'{level:g}%' for level in ledger.levels)}"
-        if self.pairs:
-            first, last = (
-                ledger.calendar.first_day(int(ledger.blocks[0])),
-                ledger.calendar.last_day(int(ledger.blocks[-1])),
-            )
-            yield f"Scored: {counted(self.pairs, 'pair')}, {first} to {last}"
-        if waiting := state.total("forecasts", "usable") - self.pairs - state.total("forecasts", "no_actual"):
-            yield f"Waiting: {counted(waiting, 'forecast')} for periods that have not ended or have no actuals yet"
+    def raise_problem(self) -> None:
+        if self.problem and not self.problem.may_pass:
+            raise self.problem.error
 
-    def left_out(self) -> Iterator[str]:
+    def _found(self) -> Iterator[str]:
+        state, scores = self.state, self.scores
+        for side, blocks in state.source.sides.items():
+            rows = state.source_total(side, "rows") + state.progress.positions[side].no_time
+            dates = f", {date_range(scores.calendar, blocks)}" if blocks else ""
+            yield f"{side.capitalize()}: {counted(rows, 'row')} of {len(self.reader.series_seen[side]):,} series{dates}"
+        yield f"Models: {listing(sorted(scores.models), 10) or 'none'}"
+        if scores.levels:
+            yield f"Intervals: {listing(f'{level:g}%' for level in scores.levels)}"
+        if scores.blocks:
+            yield f"Scored: {counted(scores.total('pairs'), 'pair')}, {date_range(scores.calendar, scores.blocks)}"
+
+    def _left_out(self) -> Iterator[str]:
         for side, reason, count in self.state.left_out():
             if count:
                 verb = "Noted" if reason == "bad_interval" else "Left out"
                 yield f"{verb}: {count:,} of the {side}, with {REASONS[reason]}"
-                if example := self.refresh.reader.examples.get((side, reason)):
+                if example := self.reader.examples.get((side, reason)) or self._unscored(reason):
                     yield f"  for example {example}"
 
+    def _unscored(self, reason: str) -> str | None:
+        scores, inside = self.scores, col("in_horizons")
+        conditions = {"horizon": ~inside, "no_actual": inside & col("actual").is_null()}
+        if scores.levels:
+            conditions["bad_interval"] = inside & ~good_intervals(scores.levels).fill_null(False)
+        if reason not in conditions:
+            return None
+        block = min(block for block, own in scores.cache.index.blocks.items() if getattr(own, reason))
+        needs = pairs.needs_of(scores, ["wis_pairs"] * (reason == "bad_interval"))
+        return self._quote(pairs.due_forecasts(scores, [block], needs).filter(conditions[reason]).row(0, named=True))
+
+    def _quote(self, row: dict[str, Any]) -> str:
+        """An archived forecast, under the source's names."""
+        scores, side = self.scores, self.state.monitor.forecasts
+        model, horizon = scores.models[row["model"]], row["horizon"]
+        cells = {
+            "/".join(side.series): scores.series[row["series"]],
+            side.time: period_label(scores.calendar, row["period"]),
+        }
+        cells[side.model or ""] = model
+        if horizon is not None:
+            cells[side.origin or side.horizon or "horizon"] = (
+                period_label(scores.calendar, row["period"] - horizon) if side.origin else horizon
+            )
+        cells[side.value.get(model, "value") if isinstance(side.value, dict) else side.value] = row["value"]
+        return quote_cells(cells | {name: row[name] for name in row if name.startswith(("lower_", "upper_"))})
+
     def _one_sided_keys(self) -> Iterator[str]:
-        seen = {side: series_seen(self.refresh, side) for side in SIDES}
-        only = {side: sorted(seen[side] - seen[other]) for side, other in (SIDES, SIDES[::-1])}
+        seen = {side: series_seen(self.state, self.reader, side) for side in SIDES}
+        only = {side: sorted(seen[side] - seen[other]) for side, other in (SIDES, SIDES[::-1]) if seen[other]}
         for side, names in only.items():
             if names:
                 yield f"Only in the {side}: {len(names):,} series: {listing(map(repr, names), 5)}"
         alike = {_loosely(name): name for name in seen["actuals"]}
-        for name in [name for name in only["forecasts"] if _loosely(name) in alike][:1]:
+        for name in [name for name in only.get("forecasts", ()) if _loosely(name) in alike][:1]:
             yield f"  {name!r} and {alike[_loosely(name)]!r} look alike, but keys must be equal. Use a `query`."
 
     def _extremes(self) -> Iterator[str]:
-        sums = self.state.ledger.total("model")
-        squares, errors = sums["squared_error"].sum(), sums["abs_error"].sum()
-        for miss in self.refresh.reader.misses:
-            mae_of_others = (errors - miss.size) / max(self.pairs - 1, 1)
-            if self.pairs > 1 and miss.size > EXTREME_TIMES * mae_of_others and miss.size**2 > EXTREME_SHARE * squares:
+        scores, count = self.scores, self.scores.total("pairs")
+        by_block = evaluate(scores, Query(["block"], ["largest_miss", "abs_error_sum", "squared_error_sum"]))
+        errors, squares = float(by_block["abs_error_sum"].sum()), float(by_block["squared_error_sum"].sum())
+
+        def is_extreme(miss: pl.Expr) -> pl.Expr:
+            return (miss * (count - 1) > EXTREME_TIMES * (errors - miss)) & (miss**2 > EXTREME_SHARE * squares)
+
+        if blocks := sorted(set(by_block.filter(is_extreme(col("largest_miss")))["block"])):
+            rows = pairs.to_pairs(scores, pairs.due_forecasts(scores, blocks, ()), ())
+            rows = rows.with_columns(miss=(col("value") - col("actual")).abs()).filter(is_extreme(col("miss")))
+            for row in rows.sort("miss", descending=True).head(MOST_EXTREMES).iter_rows(named=True):
                 yield (
-                    f"Extreme: one pair makes up {miss.size**2 / squares:.0%} of all squared error. "
+                    f"Extreme: one pair makes up {row['miss'] ** 2 / squares:.0%} of all squared error. "
                     "If it is garbage, correct it or leave it out with `where`."
                 )
-                yield f"  the actual is {miss.actual:,.15g} for {miss.row}"
+                yield f"  the actual is {row['actual']:,.15g} for {self._quote(row)}"
 
 
 def _loosely(name: str) -> str:

@@ -3,24 +3,18 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from threading import Event
 from typing import Any
 
-from monitor.errors import MonitorError
-from monitor.notify.dispatcher import deliver_once, senders, take_over_queues
+from monitor.errors import MonitorError, Stopped
 from monitor.pipeline.reader import OnProgress
 from monitor.pipeline.tick import tick
 from monitor.settings.load import Settings
 from monitor.store.database import Store
 
 log = logging.getLogger(__name__)
-HELD = "Another process is running on the state in {}."
-
-
-class Stopped(MonitorError):
-    pass
 
 
 def real_time() -> datetime:
@@ -44,24 +38,6 @@ def try_tick(
 def unforeseen(name: str, error: Exception) -> MonitorError:
     log.error("%s: the tick failed in a way that we did not foresee. Please report this.", name, exc_info=error)
     return MonitorError(f"An unforeseen {type(error).__name__}; see the log.")
-
-
-def run_once(settings: Settings, stop: Event, *, full: bool) -> int:
-    with closing(Store(settings.state_url)) as store:
-        failing: set[str] = set()
-        post = senders(settings, store, real_time, failing)
-        if not store.take_lock():
-            raise MonitorError(f"{HELD.format(store.name)} Stop it, or leave the ticks to it.")
-        store.upgrade()
-        take_over_queues(settings, store)
-        errors = [
-            try_tick(settings, name, store, stop, real_time(), full=full)
-            for name in settings.monitors
-            if not stop.is_set()
-        ]
-        failing.update(name for name, error in zip(settings.monitors, errors, strict=False) if error)
-        delivered = not stop.is_set() and deliver_once(post)
-    return exit_status(errors) or int(not delivered)
 
 
 def exit_status(errors: list[MonitorError | None]) -> int:

@@ -1,32 +1,33 @@
-"""One pass over one monitor: read what changed, replay the detectors, and commit it all at once."""
+"""One pass over one monitor: archive what changed, score it, replay the detectors, and commit it all at once."""
 
 import logging
 import time
-from contextlib import suppress
-from datetime import datetime
-from hashlib import sha256
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from monitor.alerting.detectors.stale import stale_actuals
-from monitor.errors import MonitorError
+from monitor.alerting.detectors.stale import RECENT_BLOCKS, stale_actuals
+from monitor.alerting.finding import Finding
+from monitor.archive.merge import Policy
+from monitor.errors import ConfigError, MonitorError
+from monitor.pipeline import reconfigure
+from monitor.pipeline.derive import Derivation
 from monitor.pipeline.diagnosis import no_pairs, unknown_names
+from monitor.pipeline.ingest import Ingest
 from monitor.pipeline.reader import OnProgress, Reader
-from monitor.pipeline.refresh import Refresh
-from monitor.pipeline.watch import Watch
+from monitor.pipeline.repair import verify
 from monitor.settings.load import Settings
 from monitor.settings.monitor import Monitor
-from monitor.source.connect import open_tables
-from monitor.source.quantiles import LevelsChanged
+from monitor.source.connect import Sessions
 from monitor.store.alerts import News
-from monitor.store.blobs import Draft
+from monitor.store.blobs import DamagedBlob
 from monitor.store.database import Store
-from monitor.store.state import MonitorState, Progress
-from monitor.urls import describe, parse_url
+from monitor.store.state import MonitorState, NextState, commit, next_state
 from monitor.words import counted
 
 log = logging.getLogger(__name__)
-
-# Settings that leave the sums as they are. Any other change reads the source again.
-AFTER_SCORING = {"unit", "windows", "cost", "alerts", "exclude", "holidays", "rank_by", "query_timeout"}
+EVERYTHING = timedelta(0)  # as the time in which all is read
 
 
 def tick(
@@ -38,67 +39,115 @@ def tick(
     full: bool = False,
     on_progress: OnProgress = lambda *_: None,
 ) -> None:
-    started, monitor = time.monotonic(), settings.monitors[name]
-    state, draft = next_state(store, name, monitor, full=full)
-    progress, is_first = state.progress, not state.progress.last_success
-    try:
-        watch = Watch(settings, state, draft, _digest(monitor.model_dump_json(include=AFTER_SCORING)))
-        reader = Reader(state, draft, now, on_progress, settings.scheduler)
-        refresh = Refresh(monitor, reader, settings.audit_every, watch.follow)
-        if refresh.is_needless() and not monitor.actuals.changed:
-            stale = list(stale_actuals(monitor, state.marks["actuals"], now, lambda _: {}))
-        else:
-            with open_tables(monitor) as (forecasts, actuals):
-                refresh.run(forecasts, actuals)
-                stale = list(stale_actuals(monitor, state.marks["actuals"], now, actuals.first_stamps))
-        if not len(state.ledger.blocks):
-            if is_first:
-                raise no_pairs(refresh)
-            log.warning("%s: %s", name, no_pairs(refresh))
-        watch.finish(refresh.rescored)
-        for warning in unknown_names(refresh) if watch.found is not None else ():
-            log.warning("%s: %s", name, warning)
+    for verifies_all in (full, True):  # once more if damage came to light on the way
+        with suppress(*[DamagedBlob] * (not verifies_all)), next_state(store, name, settings.monitors[name]) as state:
+            damage = verify(state, everything=verifies_all)
+            try:
+                _tick(settings, state, now, Reader(on_progress, settings.scheduler), full=full)
+            except DamagedBlob as error:
+                raise (damage or error) from None
+            if damage:
+                raise damage
+            return
+
+
+def _tick(settings: Settings, state: NextState, now: datetime, reader: Reader, *, full: bool) -> None:
+    started, monitor = time.monotonic(), state.monitor
+    if full:
+        state.progress.clock_floor = 0
+        state.drop_cache()
+    now, is_reconfigured = believable(state, now), bool(reconfigure.changed_sides(state))
+    with ingested(state, reader, now, EVERYTHING if full else settings.audit_every) as ingest:
+        stale = _stale_actuals(ingest)
+    derived, progress = Derivation(state, ingest.reach, reader.on_progress), state.progress
+    if (first := ingest.first_retained) is not None:
+        derived.expire(first, now)
+
+    failure = ingest.outage
+    if problem := no_pairs(state, reader, now):
+        if progress.last_success or problem.may_pass:
+            log.warning("%s: %s", state.name, problem.error)
+        elif isinstance(failure := problem.error, ConfigError):
+            raise failure
+    for warning in unknown_names(state) if derived.found is not None else ():
+        log.warning("%s: %s", state.name, warning)
+    if ingest.reach:
+        scored = monitor.calendar.period_start(ingest.reach.through + 1) + monitor.actuals.settle
+        progress.clock_floor = max(progress.clock_floor, min(now, scored).timestamp())
+    if not failure:
         progress.last_success, progress.tick_seconds = time.time(), time.monotonic() - started
-        with draft.commit() as connection:
-            state.save(connection)
-            news = watch.store(connection, stale, now)
-    except BaseException as error:
+    with commit(state) as connection:
+        news = derived.store(connection, settings, stale, now, quiet=is_reconfigured)
+    if failure:  # only now, so that the forecasts are safe meanwhile
+        raise failure
+    if is_reconfigured:
+        log.info("%s: what is read has changed, so the source was read again", state.name)
+    _log(state, reader, len(derived.rescored), news, time.monotonic() - started)
+
+
+@contextmanager
+def ingested(state: MonitorState[Any], reader: Reader, now: datetime, audit_every: timedelta) -> Iterator[Ingest]:
+    """The source stays open inside."""
+    policies = reconfigure.adopt(state, reading_all(state, reader, now))
+    with Sessions(state.monitor) as sessions:
+        ingest = Ingest(state, state.monitor, sessions, reader, now, audit_every)
+        ingest.run(policies)
+        yield ingest
+
+
+def reading_all(state: MonitorState[Any], reader: Reader, now: datetime) -> reconfigure.ReadAll:
+    def read_all(monitor: Monitor, sides: list[str]) -> None:
+        with Sessions(monitor) as sessions:
+            ingest = Ingest(state, monitor, sessions, Reader(reader.on_progress, reader.scheduler), now, EVERYTHING)
+            ingest.run(dict.fromkeys(sides, Policy()))
+            if ingest.outage:
+                raise ingest.outage
+
+    return read_all
+
+
+def believable(state: MonitorState[Any], now: datetime) -> datetime:
+    """A clock that went back must not undo what has been scored."""
+    floor = datetime.fromtimestamp(state.progress.clock_floor, UTC)
+    if floor - now > timedelta(hours=1):
+        log.warning(
+            "%s: the clock says %s, but periods that ended by %s have been scored, so that is taken for the time. "
+            "If the clock is right now, `run --full` follows it.",
+            *(state.name, f"{now:%Y-%m-%d %H:%M}", f"{floor:%Y-%m-%d %H:%M}"),
+        )
+    return max(now, floor)
+
+
+def _stale_actuals(ingest: Ingest) -> list[Finding] | None:
+    monitor, reach, progress = ingest.monitor, ingest.reach, ingest.state.progress
+    if reach is None or ingest.outage:
+        return None
+    calendar, counts = monitor.calendar, ingest.archive.actuals.counts
+    first, last = (calendar.block_of_period(period) for period in (reach.start, reach.arrived))
+    blocks = [block for block in ingest.archive.actuals.blocks if first <= block <= last][-RECENT_BLOCKS:]
+    progress.arrivals = {block: progress.arrivals.get(block, ingest.now.timestamp()) for block in blocks}
+    periods = {block: min(counts[block].last_period or 0, reach.arrived) for block in blocks}
+
+    def arrivals() -> dict[int, float]:
         with suppress(MonitorError):
-            draft.discard_uncommitted()
-        if isinstance(error, LevelsChanged) and not full:
-            log.info("%s: the quantile levels changed, so all history is read again", name)
-            return tick(settings, name, store, now, full=True, on_progress=on_progress)
-        raise
-    return _log(name, refresh, news, time.monotonic() - started)
+            if monitor.actuals.changed:
+                return progress.arrivals | ingest.table("actuals").first_stamps(blocks[0])
+        return progress.arrivals
+
+    return list(stale_actuals(monitor, periods, arrivals, ingest.now, has_scraps=reach.arrived < reach.newest))
 
 
-def next_state(store: Store, name: str, monitor: Monitor, *, full: bool) -> tuple[MonitorState, Draft]:
-    with store.reading() as connection:
-        stored = MonitorState.load(connection, name)
-    urls = [describe(parse_url(url)) for url in (monitor.url, monitor.actuals.url) if url]
-    scoring = _digest(monitor.model_dump_json(exclude=AFTER_SCORING), *urls)
-    if stored and stored.progress.scoring == scoring and not full:
-        progress = stored.progress
-    else:
-        if stored and not full:
-            log.info("%s: its settings changed, so all history is read again", name)
-        progress = Progress(scoring=scoring, calendar=monitor.calendar, levels=monitor.levels)
-    version = stored.version + 1 if stored else 1
-    draft = Draft(store, name, version, from_scratch=not progress.last_success)
-    return MonitorState(name, version, progress, draft), draft
-
-
-def _digest(*parts: str) -> str:
-    return sha256("\n".join(parts).encode()).hexdigest()
-
-
-def _log(name: str, refresh: Refresh, news: News, seconds: float) -> None:
-    state, calendar = refresh.state, refresh.monitor.calendar
-    blocks, count = state.ledger.blocks, len(refresh.rescored)
-    scored = f"scored {counted(count, calendar.block_name)}" if count else "nothing new"
-    newest = f" up to {calendar.last_day(int(blocks[-1]))}" if len(blocks) else ""
-    pairs = state.total("forecasts", "pairs")
-    log.info(f"%s: read {refresh.reader.rows_read:,} rows, {scored}; {pairs:,} pairs{newest} ({seconds:.2f} s)", name)
+def _log(state: NextState, reader: Reader, rescored: int, news: News, seconds: float) -> None:
+    name, scores, calendar = state.name, state.scores, state.monitor.calendar
+    scored = f"scored {counted(rescored, calendar.block_name)}" if rescored else "nothing new"
+    if not rescored and state.archive.forecasts.changed:
+        scored = "archived new forecasts"
+    pairs = (
+        f"{scores.total('pairs'):,} pairs up to {calendar.last_day(scores.blocks[-1])}"
+        if scores.blocks
+        else "waiting for the first pairs"
+    )
+    log.info(f"%s: read {reader.rows_read:,} rows, {scored}; {pairs} ({seconds:.2f} s)", name)
     for verb, changed in vars(news).items():
         for alert in changed[:10]:
             log.info("%s: alert %d %s: %s", name, alert.id, verb, alert.message)

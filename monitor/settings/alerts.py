@@ -1,12 +1,15 @@
 """When a monitor raises alerts."""
 
 from datetime import date
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from monitor.periods import Calendar
 from monitor.settings.fields import Listed, Lowered, Section
+
+AlertKind = Literal["bias", "big_misses", "coverage", "accuracy", "stale", "limit"]
+KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 
 
 class Limit(Section):

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr
 
-from monitor.alerting.finding import KINDS, Kind
 from monitor.periods import WEEKDAYS
+from monitor.settings.alerts import KINDS, AlertKind
 from monitor.settings.fields import Listed, Lowered, Section, Timezone, Weekday
 
 
@@ -44,7 +44,7 @@ class Notify(Section):
     """`digest`, `alerts` or both. By default both, but only alerts to PagerDuty."""
     monitors: Annotated[tuple[str, ...], Listed] = ()
     """Only these monitors; by default all."""
-    kinds: Annotated[tuple[Annotated[Kind, Lowered], ...], Listed] = KINDS
+    kinds: Annotated[tuple[Annotated[AlertKind, Lowered], ...], Listed] = KINDS
     """Only these kinds of alert."""
 
     @property

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from monitor.errors import suggestion
 
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+SECONDS |= {"mo": 2_629_800, "y": 31_557_600}  # on average
 
 
 def refuse_unknown_keys(model: type[BaseModel], data: Any) -> Any:
@@ -40,6 +41,10 @@ def _duration(value: Any) -> Any:
     return float(match[1]) * SECONDS[match[2] or "s"]
 
 
+def level_label(level: float) -> str:
+    return f"{level:g}"
+
+
 def _timezone(name: str) -> str:
     if name == "UTC":
         return name
@@ -53,5 +58,6 @@ Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value or [])
 Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(0), le=timedelta(days=3660))]
 Interval = Annotated[Duration, Field(gt=timedelta(0))]
+Retention = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(days=1), le=timedelta(days=36_525))]
 Timezone = Annotated[str, AfterValidator(_timezone)]
 Weekday = Annotated[Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"], Lowered]

@@ -1,6 +1,5 @@
 """One monitor: where its forecasts and actuals are, and how they are scored."""
 
-import re
 from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
@@ -10,12 +9,11 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from monitor import limits
-from monitor.errors import suggestion
-from monitor.evaluation.metrics import Measures
 from monitor.periods import Calendar
 from monitor.settings.alerts import Alerts, Exclusion
-from monitor.settings.fields import Duration, Listed, Lowered, Section, Timezone, Weekday
+from monitor.settings.fields import Duration, Listed, Lowered, Retention, Section, Timezone, Weekday
 
+SIDES: tuple[str, str] = ("forecasts", "actuals")
 DEFAULT_WINDOWS = {"day": (7, 28), "week": (4, 13), "month": (3, 12)}
 NO_DATABASE = "duckdb:///:memory:"
 Ranking = Literal["mae", "mse", "rmse", "mape", "smape", "wape", "mase", "cost", "wis"]
@@ -60,6 +58,8 @@ class Forecasts(Side):
     """The column that says when the forecast was made."""
     horizon: str | None = None
     """A column that counts periods ahead, for tables with no origin."""
+    snapshot: bool = False
+    """For a table that has neither: a forecast's origin is each period in which it was read."""
     data_lag: int = Field(0, ge=0, le=100_000)
     """Periods from the last actual that the model had seen to the origin."""
     intervals: dict[Level, tuple[str, str]] = Field({}, max_length=limits.INTERVALS)
@@ -71,11 +71,17 @@ class Forecasts(Side):
     def _consistent(self) -> Self:
         if isinstance(self.value, dict) and (self.model or not self.value):
             raise ValueError("with a column per model, name at least one in `value` and leave out `model`.")
+        if self.snapshot and (self.origin or self.horizon):
+            raise ValueError("`snapshot` is for tables with no origin. Leave it out, or `origin` and `horizon`.")
         if self.quantile and self.intervals:
             raise ValueError("with `quantile` the intervals come from its levels. Leave out `intervals`.")
         if small := [level for level in self.intervals if level < 1]:
             raise ValueError(f"interval levels are percentages: write {small[0] * 100:g}, not {small[0]:g}.")
         return self
+
+    @property
+    def has_horizons(self) -> bool:
+        return bool(self.origin or self.horizon or self.snapshot)
 
 
 class Actuals(Side):
@@ -116,6 +122,10 @@ class Monitor(Section):
     """The first day of a week."""
     stamped: Annotated[Literal["start", "end"], Lowered] = "start"
     """`end` where a timestamp closes its period ("hour ending")."""
+    keep: Annotated[Literal["issued", "source"], Lowered] = "issued"
+    """`issued` keeps every forecast that was read. `source` mirrors the source, for backtests and scratch tables."""
+    retain: Retention | None = None
+    """Forecasts and actuals of periods longer ago than this are deleted, such as `5y`. By default nothing expires."""
     unit: str = Field("", max_length=60)
     """What is counted, for sentences: `attendances`, `loaves`, `MWh`."""
     season: int | None = Field(None, ge=1, le=100_000)
@@ -185,9 +195,6 @@ class Monitor(Section):
         own = self.actuals.url if side is self.actuals else None
         return (not side.file and (own or self.url)) or SecretStr(NO_DATABASE)
 
-    def measures(self, levels: tuple[float, ...]) -> Measures:
-        return Measures(levels, (self.cost.too_low, self.cost.too_high) if self.cost else None, self.baseline)
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if len(self.forecasts.series) != len(self.actuals.series):
@@ -196,17 +203,9 @@ class Monitor(Section):
             raise ValueError("`horizons.min` is above `horizons.max`.")
         if not self.url and not (self.forecasts.file and (self.actuals.file or self.actuals.url)):
             raise ValueError("`url` is required.")
-        # Which levels a column of quantiles has is only known once it is read.
-        named = (float(level) for name in self.alerts.limits for level in re.findall(r"_(\d+\.?\d*)$", name))
-        self.check_metrics((80, *named) if self.forecasts.quantile else self.levels)
+        if self.forecasts.snapshot and self.keep == "source":
+            raise ValueError("`snapshot` needs `keep: issued`, as the source holds no earlier snapshot.")
+        for limit in self.alerts.limits.values():
+            limit.blocks(self.calendar, self.window_blocks[-1])
         _ = self.holiday_names
         return self
-
-    def check_metrics(self, levels: tuple[float, ...]) -> None:
-        known = ["cusum", *(column.name for column in self.measures(levels).columns())]
-        if self.ranking not in known:
-            raise ValueError(f"`rank_by: {self.rank_by}` needs `cost` or intervals to be set.")
-        for name, limit in self.alerts.limits.items():
-            if name not in known:
-                raise ValueError(f"alerts.limits: this monitor has no metric {name!r}. {suggestion(name, known)}")
-            limit.blocks(self.calendar, self.window_blocks[-1])

@@ -2,27 +2,26 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from math import inf
 from typing import Any
 
-from sqlalchemy import literal, or_, true
+from sqlalchemy import literal, true
 
 from monitor.source import times
-from monitor.source.names import Names
-from monitor.source.rows import Mark
+from monitor.source.rows import SourceBlock
 from monitor.source.session import Field
 from monitor.source.survey import Survey
-from monitor.source.table import SMALL_TABLE, Condition, SourceTable
-from monitor.store.state import Reading
+from monitor.source.table import SMALL_TABLE, Chunk, Condition, SourceTable
 
 Span = tuple[int | None, int | None]  # inclusive blocks; None is open
 AUDIT_ROWS, APART = 100_000, 5
 # Rows stamped exactly at the cursor are compared on each tick while they are few, and counted while they are many.
 # Beyond that they are a bulk load, and left to the audit.
 COMPARED_TIES, COUNTED_TIES = 100_000, 1_000_000
+LARGEST_RUN = 2_000_000  # rows that are held at once, to spare reading the blocks that they join
 STAMP_TYPES: dict[str, Callable[[str], Any]] = {
     "datetime": datetime.fromisoformat,
     "date": date.fromisoformat,
@@ -34,86 +33,127 @@ STAMP_TYPES: dict[str, Callable[[str], Any]] = {
 
 
 @dataclass
+class Position:
+    """How far one side has been read."""
+
+    cursor: tuple[str, str] | None = None  # the greatest `changed`: its type and its text
+    ties: dict[int, int] = field(default_factory=dict)  # by block, a digest of the rows stamped at the cursor
+    audit_next: int | None = None
+    audited_at: float = 0
+    odd_times: bool = False  # some times are spelt so that no range finds them
+    no_time: int = 0
+    signature: str | None = None  # of a file
+    snapshot: int | None = None  # the period of the newest one
+    first: int | None = None  # the oldest block of interest
+    due: set[int] = field(default_factory=set)  # blocks to read on the next tick
+
+    def is_outdated(self, signature: str | None, snapshot: int | None, first: int | None) -> bool:
+        """Whether all must be read again."""
+        reaches_back = self.first is not None and (first is None or first < self.first)
+        return reaches_back or (signature, snapshot) != (self.signature, self.snapshot)
+
+
+@dataclass
 class Plan:
     survey: Survey
     wanted: Callable[[int], bool]  # a wanted block that the survey lacks has no rows
+    additions: list[Chunk] = field(default_factory=list)  # to blocks that are otherwise as they were
 
 
 class Changes:
-    """Updates `reading` as it goes; the caller stores that only together with what it then read."""
+    """Updates `position` as it goes; the caller stores that only together with what it then read."""
 
-    def __init__(self, table: SourceTable, reading: Reading, marks: dict[int, Mark], now: datetime) -> None:
-        self.table, self.reading, self.marks, self.now = table, reading, marks, now
-        self.everything = not marks or table.is_small or table.relation.signature != reading.signature
-        reading.signature = table.relation.signature
+    def __init__(
+        self, table: SourceTable, position: Position, known: dict[int, SourceBlock], first: int | None
+    ) -> None:
+        """Blocks before `first` are of no interest."""
+        self.table, self.position, self.known, self.first = table, position, known, first
+        self.everything = not known or table.is_small
+        self.everything |= position.is_outdated(table.relation.signature, table.snapshot, first)
+        position.signature, position.snapshot, position.first = table.relation.signature, table.snapshot, first
         self.spans: list[Span] = []
-        self._stamped: set[int] = set()
-        self._survey_all = self.everything or reading.odd_times or table.spelling is None
+        self.recount = self.everything or position.odd_times or table.spelling is None
+        self._due, position.due = position.due, set()
+        self._newer: set[int] = set()  # the blocks with rows stamped above the cursor
+        self._run: list[Chunk] = []  # those rows
 
-    def follow_cursor(self, last_block: int | None, series: Names, models: Names) -> None:
-        """Blocks after `last_block` can wait: they are read anyway when their actuals arrive."""
-        table, reading = self.table, self.reading
-        if table.changed is None:
+    def follow_cursor(self) -> None:
+        table, position = self.table, self.position
+        if table.changed is None or table.is_small:
+            position.cursor, position.ties = None, {}
             return
-        if table.is_small:
-            reading.cursor, reading.ties = None, {}
-            return
-        scope = true() if self._survey_all else or_(table.around(None, last_block), table.time.column.is_(None))
-        newest = self._newest_stamp(table.changed)
-        cursor = STAMP_TYPES[reading.cursor[0]](reading.cursor[1]) if reading.cursor else None
+        newest, stamp = self._newest_stamp(table.changed), table.changed.column
+        cursor = STAMP_TYPES[position.cursor[0]](position.cursor[1]) if position.cursor else None
         if cursor is None or type(cursor) is not type(newest):
             self.everything |= newest is not None
-        else:
-            newer = table.survey((table.changed.column > literal(cursor)) & scope)
-            self._survey_all |= newer.has_odd_values or newer.no_time > 0
-            ties = self._ties((table.changed.column == literal(cursor)) & scope, last_block, series, models)
-            moved = {block for block in ties.keys() | reading.ties.keys() if ties.get(block) != reading.ties.get(block)}
-            self._stamped = {
-                block for block in moved | newer.blocks.keys() if last_block is None or block <= last_block
-            }
-            reading.ties = ties
+        elif not self.everything:
+            newer = table.survey(stamp > literal(cursor))
+            self.recount |= newer.has_odd_values or newer.no_time > 0
+            self._newer = set(newer.blocks)
+            if table.label == "forecasts" and sum(extent.rows for extent in newer.blocks.values()) <= LARGEST_RUN:
+                self._run = self._read(newer, stamp > literal(cursor))
+            ties = self._ties(stamp == literal(cursor))
+            self._due |= {block for block, _ in ties.items() ^ position.ties.items()}
+            position.ties = ties
         if newest is None or type(newest).__name__ not in STAMP_TYPES:
-            reading.cursor, reading.ties = None, {}
-        elif newest != cursor:
-            reading.cursor = (type(newest).__name__, str(newest))
-            reading.ties = self._ties((table.changed.column == literal(newest)) & scope, last_block, series, models)
+            position.cursor, position.ties = None, {}
+        elif newest != cursor or self.everything:
+            position.cursor = (type(newest).__name__, str(newest))
+            position.ties = self._ties(stamp == literal(newest), self._run)
 
     def audit(self, every: timedelta, rows_of_both_sides: int) -> None:
         """Takes a slice so large that, at this pace of ticks, every row is read within `every`."""
-        reading, blocks = self.reading, sorted(self.marks)
-        elapsed = max(self.now.timestamp() - reading.audited_at, 0)
-        reading.audited_at = self.now.timestamp()
+        position, blocks, now = self.position, sorted(self.known), self.table.now.timestamp()
+        elapsed, position.audited_at = max(now - position.audited_at, 0), now
         share = 1.1 * elapsed / max(every.total_seconds() - elapsed, 1e-9)
-        if self.everything or share >= 1:
-            self.everything, reading.audit_next = True, None
+        if self.everything or share >= 1 or not every:
+            self.everything, position.audit_next = True, None
             return
-        budget = max(AUDIT_ROWS / rows_of_both_sides, share) * sum(mark.rows for mark in self.marks.values())
+        budget = max(AUDIT_ROWS / rows_of_both_sides, share) * sum(block.rows for block in self.known.values())
         while budget > 0:
-            first = reading.audit_next
-            position = 0 if first is None else bisect_left(blocks, first)
-            while position < len(blocks) and budget > 0:
-                budget -= max(self.marks[blocks[position]].rows, 1)
-                position += 1
-            reading.audit_next = blocks[position] if position < len(blocks) else None
-            self.spans.append((first, None if reading.audit_next is None else reading.audit_next - 1))
-            if reading.audit_next is None:
+            first = position.audit_next
+            place = 0 if first is None else bisect_left(blocks, first)
+            while place < len(blocks) and budget > 0:
+                budget -= max(self.known[blocks[place]].rows, 1)
+                place += 1
+            position.audit_next = blocks[place] if place < len(blocks) else None
+            self.spans.append((first, None if position.audit_next is None else position.audit_next - 1))
+            if position.audit_next is None:
                 # Once a round: no range finds a NULL or an odd spelling.
                 if (unusable := self.table.count_unusable_times()) is None:
-                    self._survey_all = True
+                    self.recount = True
                 else:
-                    reading.no_time = unusable
+                    position.no_time = unusable
 
     def plan(self) -> Plan:
         spans = [(None, None)] if self.everything else self.spans
-        stamped, recounted = self._stamped, set()
-        survey = None if self._survey_all or self.everything else self._survey([*spans, *_runs(stamped)])
+        due = self._due | self._newer
+        survey = None if self.recount or self.everything else self._survey([*spans, *_runs(due)])
         if survey is None or survey.has_odd_values:
             survey = self.table.survey(true())
-            self.reading.no_time, self.reading.odd_times = survey.no_time, survey.has_odd_values
-            stored = {block: mark.rows // self.table.forecasts_per_row for block, mark in self.marks.items()}
-            found = {block: extent.rows for block, extent in survey.blocks.items()}
-            recounted = {block for block, _ in stored.items() ^ found.items()}
-        return Plan(survey, lambda block: block in stamped or block in recounted or _inside(block, spans))
+            self.position.no_time, self.position.odd_times = survey.no_time, survey.has_odd_values
+            due |= self.miscounted(survey)
+
+        def is_read(block: int) -> bool:
+            return self.first is None or block >= self.first
+
+        def only_grew(block: int, added: SourceBlock) -> bool:
+            """By rows that cannot repeat a key, as their origins are new."""
+            old, now = self.known.get(block), survey.blocks.get(block)
+            if old is None or now is None or block in self._due or _inside(block, spans) or not is_read(block):
+                return False
+            return added.earliest > old.latest and now.rows * self.table.forecasts_per_row == old.rows + added.rows
+
+        additions = [
+            chunk.only([own for own in chunk.blocks if only_grew(own, chunk.blocks[own])]) for chunk in self._run
+        ]
+        due -= {block for chunk in additions for block in chunk.blocks}
+        return Plan(survey, lambda block: is_read(block) and (block in due or _inside(block, spans)), additions)
+
+    def miscounted(self, whole: Survey) -> set[int]:
+        """The blocks whose number of rows is not what it was."""
+        stored = {number: block.rows // self.table.forecasts_per_row for number, block in self.known.items()}
+        return {block for block, _ in stored.items() ^ {(key, extent.rows) for key, extent in whole.blocks.items()}}
 
     def _survey(self, spans: list[Span]) -> Survey:
         return self.table.survey(*(self.table.around(*span) for span in _merged(spans)))
@@ -123,7 +163,7 @@ class Changes:
         if newest is None:  # as it is for `infinity`
             newest = self.table.greatest(changed, self.table.session.readable(changed).is_not(None))
         spelling = times.spelling(newest)
-        tomorrow = self.now.astimezone(UTC) + timedelta(days=2)
+        tomorrow = self.table.now.astimezone(UTC) + timedelta(days=2)
         # One stamp far in the future must not hide all later changes.
         if spelling in times.MOMENTS and times.stamp_order(newest, self.table.side) > tomorrow.timestamp():
             return self.table.greatest(
@@ -131,16 +171,19 @@ class Changes:
             )
         return newest
 
-    def _ties(self, tied: Condition, last_block: int | None, series: Names, models: Names) -> dict[int, int]:
+    def _ties(self, tied: Condition, superset: Iterable[Chunk] = ()) -> dict[int, int]:
+        """`superset` may hold just these rows, which then need not be read again."""
         count = self.table.count(tied, COUNTED_TIES + 1)
         if not 0 < count <= COUNTED_TIES:
             return {}
-        survey = self.table.survey(tied)
-        extents = survey.chunks(lambda block: last_block is None or block <= last_block, SMALL_TABLE)
         if count > COMPARED_TIES:
-            return {block: survey.blocks[block].rows for extent in extents for block in extent.blocks}
-        marks = (self.table.read(extent, series, models, tied)[1] for extent in extents)
-        return {block: mark.fingerprint ^ mark.rows for chunk in marks for block, mark in chunk.items()}
+            return {block: extent.rows for block, extent in self.table.survey(tied).blocks.items()}
+        rows = sum(block.rows for chunk in superset for block in chunk.blocks.values())
+        chunks = superset if rows == count * self.table.forecasts_per_row else self._read(self.table.survey(tied), tied)
+        return {key: block.fingerprint ^ block.rows for chunk in chunks for key, block in chunk.blocks.items()}
+
+    def _read(self, survey: Survey, condition: Condition) -> list[Chunk]:
+        return [self.table.read(extent, condition) for extent in survey.chunks(lambda _: True, 3 * SMALL_TABLE)]
 
 
 def _inside(block: int, spans: Iterable[Span]) -> bool:

@@ -1,137 +1,87 @@
 """Decides which rows count: one forecast per model, series, origin and period, and one actual per series and period."""
 
-from collections.abc import Callable
+from collections import Counter
+from math import gcd
 
-import numpy as np
+import polars as pl
+from polars import col
 
-from monitor import limits
-from monitor.evaluation.cells import NO_HORIZON
-from monitor.evaluation.groups import Groups, joint_key, renumber
-from monitor.evaluation.pairs import good_interval
-from monitor.periods import DAY, MISSING, Bools, Ints
-from monitor.settings.monitor import Monitor
-from monitor.source.quantiles import UNUSED, Quantiles, pivot
+from monitor.periods import MISSING
+from monitor.settings.monitor import Actuals, Forecasts
+from monitor.source.names import TOO_LONG, Names
+from monitor.source.quantiles import pivot, to_percent
 from monitor.source.rows import Rows
+
+FORECAST_KEY = ["period", "model", "series", "origin"]
+ACTUAL_KEY = ["period", "series"]
 
 
 class StampsNeeded(Exception):
     """Rows of one key differ, so they must be read again with their `changed` column, which is otherwise skipped."""
 
 
-def clean_forecasts(rows: Rows, monitor: Monitor, quantiles: Quantiles | None) -> dict[str, dict[int, int]]:
-    """Cleans in place, and gives further fields for the blocks' marks."""
-    rows.count("rows", slice(None))
-    rows.leave_out("no_origin", rows["origin"] == MISSING)
-    has_horizon = monitor.forecasts.origin or monitor.forecasts.horizon
-    if has_horizon and monitor.horizons.min is not None:
-        rows.leave_out("horizon", rows["horizon"] < monitor.horizons.min)
-    if has_horizon and monitor.horizons.max is not None:
-        rows.leave_out("horizon", rows["horizon"] > monitor.horizons.max)
-    rows.leave_out("bad_value", np.isnan(rows["value"]))
-    if len(rows) and np.ptp(rows["horizon"]) >= limits.HORIZONS:
-        fix = "Check `origin` or `horizon`, or set `horizons.max`."
-        limits.enforce(len(renumber(rows["horizon"])[0]), limits.HORIZONS, "horizons", fix)
-    key = ("period", "model", "series", *["slot"] * bool(quantiles))
-    if quantiles:
-        rows.leave_out("no_level", rows["slot"] == UNUSED)
-    if _repeats(rows["horizon"], *(rows[role] for role in key)):
-        _drop_repeats(rows, (*key, "origin"), bool(monitor.forecasts.changed))
-    if quantiles:
-        pivot(rows, quantiles.levels)
-    good = np.ones(len(rows), dtype=bool)
-    for bounds in rows.intervals.values():
-        good &= good_interval(*bounds)
-    rows.count("bad_interval", ~good)
-    rows.count("usable", slice(None))
-    backwards = (rows["horizon"] < 0) & (rows["horizon"] != NO_HORIZON)
-    return {"shortest_horizon": _per_block(rows["block"][backwards], rows["horizon"][backwards], np.minimum.reduceat)}
+def clean_forecasts(rows: Rows, side: Forecasts, series: Names, models: Names) -> None:
+    """Leaves the key, block, horizon, value and bounds."""
+    rows.count("rows")
+    rows.leave_out("long_name", (col("series") == TOO_LONG) | (col("model") == TOO_LONG))
+    rows.leave_out("no_origin", col("origin") == MISSING)
+    rows.leave_out("bad_value", col("value").is_null())
+    rows.note(earliest=col("origin").min(), latest=col("origin").max())
+    level = ["level"] * bool(side.quantile)
+    if level:
+        to_percent(rows)
+    _drop_repeats(rows, FORECAST_KEY + level, bool(side.changed))
+    rows.note_fingerprint(series, models, "origin", *level)
+    if level:
+        pivot(rows, FORECAST_KEY)
+    rows.count("usable")
+    rows.frame = rows.frame.select("block", *FORECAST_KEY, "horizon", *rows.value_columns)
 
 
-def clean_actuals(rows: Rows, monitor: Monitor) -> dict[str, dict[int, int]]:
-    """As for forecasts, but a key with no usable row stays, as NaN: `missing: zero` must not take it for a zero."""
-    rows.count("rows", slice(None))
-    arrived = dict(rows.columns)
-    rows.leave_out("bad_value", np.isnan(rows["value"]))
-    newest_day = _per_block(rows["block"], rows["local"] // DAY, np.maximum.reduceat)
-    if monitor.actuals.combine:
-        _combine(rows, monitor.actuals.combine)
-    elif _repeats(rows["period"], rows["series"]):
-        _drop_repeats(rows, ("period", "series"), bool(monitor.actuals.changed))
-    rows.count("usable", slice(None))
+def clean_actuals(rows: Rows, side: Actuals, series: Names, models: Names) -> None:
+    """Leaves the key, block, value, and how many usable `rows` made it. With `combine`, also when they were.
 
-    periods, position = renumber(rows["period"])
-    blocks = np.zeros(len(periods), dtype=np.int64)
-    blocks[position] = rows["block"]
-    gaps = np.diff(periods, prepend=0) * (np.diff(blocks, prepend=blocks[:1] - 1) == 0)
-    if monitor.actuals.missing == "zero" and len(arrived["block"]) > len(rows):
-        _keep_unusable_keys(rows, arrived)
-    return {
-        "newest_day": newest_day,
-        "newest_period": _per_block(blocks, periods, np.maximum.reduceat),
-        "stride": _per_block(blocks, gaps, np.gcd.reduceat),
-    }
-
-
-def _per_block(blocks: Ints, values: Ints, reduce: Callable[[Ints, Ints], Ints]) -> dict[int, int]:
-    order = np.argsort(blocks, kind="stable")
-    distinct, starts = np.unique(blocks[order], return_index=True)
-    return dict(zip(distinct.tolist(), reduce(values[order], starts).tolist(), strict=True))
+    A key with no usable row stays, without a value: `missing: zero` must not take it for a zero.
+    """
+    rows.count("rows")
+    rows.leave_out("long_name", col("series") == TOO_LONG)
+    arrived = rows.frame.select("block", *ACTUAL_KEY)
+    rows.leave_out("bad_value", col("value").is_null())
+    rows.note(earliest=col("instant").min(), latest=col("instant").max())
+    if side.combine:
+        # Added in order of size, so that the same rows always give the same bits.
+        value = col("value").sort().sum() / (pl.len() if side.combine == "mean" else 1)
+        moments = {"opens": col("instant").min(), "closes": col("instant").max()}
+        rows.frame = rows.frame.group_by("block", *ACTUAL_KEY).agg(value, rows=pl.len().cast(pl.Int64), **moments)
+    else:
+        _drop_repeats(rows, ACTUAL_KEY, bool(side.changed))
+        rows.frame = rows.frame.select("block", *ACTUAL_KEY, "value", rows=pl.lit(1, pl.Int64))
+    rows.count("usable")
+    gaps = rows.frame.group_by("block").agg((col("period") - col("period").min()).unique())
+    rows.tallies["stride"] = Counter({block: gcd(*own) for block, own in gaps.iter_rows()})
+    if rows.tallies.keys() & {"bad_value", "conflict"}:
+        unusable = arrived.unique().join(rows.frame, ACTUAL_KEY, "anti").with_columns(rows=pl.lit(0, pl.Int64))
+        rows.frame = pl.concat([rows.frame, unusable], how="diagonal")
+    rows.note_fingerprint(series, models, "rows", *["opens", "closes"] * bool(side.combine))
 
 
-def _repeats(*columns: Ints) -> bool:
-    key = joint_key(*columns)
-    if len(key) and key.max() < 16 * len(key):
-        seen = np.zeros(key.max() + 1, dtype=bool)
-        seen[key] = True
-        return bool(np.count_nonzero(seen) < len(key))
-    key.sort()
-    return bool((key[1:] == key[:-1]).any())
+def _drop_repeats(rows: Rows, key: list[str], has_stamps: bool) -> None:
+    if rows.frame.select(key).hash_rows().n_unique() == len(rows.frame):
+        return
 
+    def choose(newest: pl.Expr) -> bool:
+        """Marks one row of each version among the newest. True if some key has several."""
+        chosen = pl.struct(*key, *rows.value_columns, newest=newest).is_first_distinct() & newest
+        rows.frame = rows.frame.with_columns(chosen=chosen).with_columns(differs=col("chosen").sum().over(key) > 1)
+        return bool(rows.frame["differs"].any())
 
-def _drop_repeats(rows: Rows, key: tuple[str, ...], has_stamps: bool) -> None:
-    groups = Groups(*(rows[role] for role in key))
-
-    def in_any_row(flags: Bools) -> Bools:
-        return np.bincount(groups.index[flags], minlength=groups.count) > 0
-
-    def differs_from(chosen: Ints) -> Bools:
-        differs = np.zeros(len(rows), dtype=bool)
-        for role in rows.value_roles:
-            own, other = rows[role], rows[role][chosen[groups.index]]
-            differs |= (own != other) & ~(np.isnan(own) & np.isnan(other))
-        return differs
-
-    chosen = groups.member.copy()
-    differs = differs_from(chosen)
-    finer = in_any_row(differs) & in_any_row(rows["instant"] != rows["instant"][chosen[groups.index]])
-    rows.count("finer_keys", chosen[finer])
-    if has_stamps and differs.any():
-        if "changed" not in rows.columns:
-            raise StampsNeeded
-        newest = rows["changed"] == groups.max(rows["changed"])[groups.index]
-        chosen[groups.index[newest]] = np.flatnonzero(newest)
-        differs = differs_from(chosen) & newest
-    conflicting = in_any_row(differs)
-    repeated = ~conflicting[groups.index]
-    repeated[chosen] = False
-    rows.count("conflicting_keys", chosen[conflicting])
-    rows.count("conflict", conflicting[groups.index])
-    rows.count("repeat", repeated)
-    rows.keep(chosen[~conflicting])
-
-
-def _combine(rows: Rows, how: str) -> None:
-    # Added in order of size, so that the same rows always give the same bits.
-    rows.keep(np.argsort(rows["value"]))
-    groups = Groups(rows["period"], rows["series"])
-    totals = np.bincount(groups.index, rows["value"], groups.count).astype(np.float64)
-    rows.keep(groups.member)
-    rows.columns["value"] = totals / groups.sizes if how == "mean" else totals
-
-
-def _keep_unusable_keys(rows: Rows, arrived: dict[str, Ints]) -> None:
-    both = {role: np.concatenate([arrived[role], column]) for role, column in rows.columns.items()}
-    groups = Groups(both["period"], both["series"])
-    values = np.full(groups.count, np.nan)
-    values[groups.index[len(arrived["block"]) :]] = rows["value"]
-    rows.columns = {role: column[groups.member] for role, column in both.items()} | {"value": values}
+    if choose(pl.lit(True)):
+        once_per_key = col("differs") & pl.struct(key).is_first_distinct()
+        rows.count("finer_keys", once_per_key & (col("instant").min().over(key) < col("instant").max().over(key)))
+        if has_stamps:
+            if "changed" not in rows.frame:
+                raise StampsNeeded
+            choose(col("changed") == col("changed").max().over(key))
+        rows.count("conflicting_keys", once_per_key)
+        rows.leave_out("conflict", col("differs"))
+    rows.leave_out("repeat", ~col("chosen"))

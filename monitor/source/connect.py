@@ -1,7 +1,6 @@
-"""Opens a monitor's two tables."""
+"""Opens the databases that a monitor reads."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from functools import lru_cache
 
 from pydantic import SecretStr
@@ -12,7 +11,6 @@ from monitor.source.embedded import DuckDB, SQLite
 from monitor.source.mysql import MySQL
 from monitor.source.postgres import PackedPostgres, Postgres
 from monitor.source.session import Session
-from monitor.source.table import SourceTable
 from monitor.urls import parse_url
 
 SESSIONS: dict[str, type[Session]] = {
@@ -39,14 +37,17 @@ def open_session(secret: SecretStr, timeout: float) -> Session:
     return _session_class(url)(_engine(url, timeout), url, timeout)
 
 
-@contextmanager
-def open_tables(monitor: Monitor) -> Iterator[tuple[SourceTable, SourceTable]]:
-    """The forecasts and the actuals, in one snapshot if they share a database."""
-    with ExitStack() as stack:
-        urls = [monitor.url_of(side) for side in (monitor.forecasts, monitor.actuals)]
-        timeout = monitor.query_timeout.total_seconds()
-        sessions = {url: stack.enter_context(closing(open_session(url, timeout))) for url in dict.fromkeys(urls)}
-        yield (
-            SourceTable(sessions[urls[0]], monitor, monitor.forecasts),
-            SourceTable(sessions[urls[1]], monitor, monitor.actuals),
-        )
+class Sessions(ExitStack):
+    """Each is opened when it is first needed. Sides that share a database are read in one snapshot."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        super().__init__()
+        self.monitor = monitor
+        self._open: dict[SecretStr, Session] = {}
+
+    def of(self, label: str) -> Session:
+        url = self.monitor.url_of(getattr(self.monitor, label))
+        if url not in self._open:
+            self.callback(self._open.pop, url, None)
+            self._open[url] = self.enter_context(closing(open_session(url, self.monitor.query_timeout.total_seconds())))
+        return self._open[url]

@@ -1,10 +1,11 @@
 """Numbers the names of series and models."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from hashlib import blake2b
 from threading import Lock
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
 import numpy as np
@@ -16,6 +17,7 @@ from monitor.periods import Ints
 NULL = "(null)"
 ONLY_SERIES = "all"
 ONLY_MODEL = "default"
+TOO_LONG = -1  # in place of a number
 
 
 def key_text(value: object) -> str:
@@ -40,6 +42,14 @@ def name_of(key: tuple[object, ...]) -> str:
     return "/".join(key_text(part).replace("\\", "\\\\").replace("/", "\\/") for part in key) or ONLY_SERIES
 
 
+def keys_of(name: str, count: int) -> list[str | None]:
+    """The texts of a series' `count` keys, from its name."""
+    parts = [name][:count]
+    if count > 1:
+        parts = [re.sub(r"\\(.)", r"\1", part) for part in re.findall(r"((?:\\.|[^/])*)/", f"{name}/")]
+    return [None if part == NULL else part[1:] if part.lstrip("\\") == NULL else part for part in parts]
+
+
 class Names(dict[tuple[object, ...], int]):
     """Maps key values to a number, and gives the next number to a new name."""
 
@@ -54,22 +64,20 @@ class Names(dict[tuple[object, ...], int]):
         self[key] = number = self.number(name_of(key))
         return number
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Names, (self.what, self.names)
-
     def number(self, name: str) -> int:
+        if len(name) > limits.NAME_LENGTH:
+            return TOO_LONG
         with self._lock:
             if name not in self._numbers:
                 fix = f"Check the columns that name the {self.what}, or narrow the rows with `where`."
                 limit = limits.SERIES if self.what == "series" else limits.MODELS
                 limits.enforce(len(self.names) + 1, limit, self.what, fix)
-                limits.enforce(len(name), limits.NAME_LENGTH, "characters in a name", fix)
                 self._numbers[name] = len(self.names)
                 self.names.append(name)
             return self._numbers[name]
 
     def find(self, name: str | None) -> int | None:
-        return self._numbers.get(name) if name else None
+        return self._numbers.get(name) if name is not None else None
 
     def hashes(self, numbers: Ints) -> NDArray[np.uint64]:
         """Unlike its number, a name's hash is the same in every process."""

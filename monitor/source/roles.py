@@ -1,21 +1,23 @@
 """From the user's columns to columns by role."""
 
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sqlalchemy import Integer, cast, null
 
-from monitor.evaluation.cells import NO_HORIZON, level_label
 from monitor.periods import MISSING
+from monitor.settings.fields import level_label
 from monitor.settings.monitor import Actuals, Forecasts, Monitor, Side
-from monitor.source.names import ONLY_MODEL, Names
+from monitor.source.names import ONLY_MODEL, TOO_LONG, Names
 from monitor.source.numbers import read_numbers
 from monitor.source.relation import Relation, find_name
-from monitor.source.rows import Rows
 from monitor.source.session import Fetched, Field, Request
 from monitor.source.times import read_times, stamp_order
+from monitor.text import shorten
 
 LONGEST_HORIZON = 10**7
 QUOTED_NUMBERS = 12
@@ -42,36 +44,43 @@ def columns_wanted(relation: Relation, side: Side) -> Request:
     )
 
 
-def to_rows(fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, models: Names, more: Columns) -> Rows:
-    """The fetched rows that lie in `blocks`, with `more` columns."""
+def to_frame(
+    fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, models: Names, snapshot: int | None
+) -> pl.DataFrame:
+    """The fetched rows that lie in `blocks`, each with its number as `row`. `snapshot` is the period of reading."""
     values, codes = fetched.coded["time"]
     times = read_times(values, monitor, side)
-    columns = more | {"series": fetched.series, "period": times.period[codes]}
-    columns["block"] = times.block[codes] if monitor.calendar.step else columns["period"]
-    columns["instant"] = times.instant[codes]
-    columns["local"] = times.local[codes] if monitor.calendar.step else columns["instant"]
+    period = times.period.astype(np.int32)[codes]
+    columns: Columns = {"series": fetched.series.astype(np.int32), "period": period, "instant": times.instant[codes]}
+    columns["block"] = times.block.astype(np.int32)[codes] if monitor.calendar.step else period
     if stamps := fetched.coded.get("changed"):
         columns["changed"] = np.array([stamp_order(value, side) for value in stamps.values], dtype=float)[stamps.codes]
-    if isinstance(side, Forecasts):
-        columns["origin"], columns["horizon"] = _origins(fetched, columns["period"], monitor)
+    if levels := fetched.coded.get("quantile"):
+        columns["level"] = read_numbers(levels.values, side.decimal)[levels.codes]
     columns |= {role: read_numbers(column, side.decimal) for role, column in fetched.numbers.items()}
     if names := fetched.coded.get("model"):
-        columns["model"] = np.array([models[name,] for name in names.values], dtype=np.int64)[names.codes]
-
-    rows = Rows(columns)
+        columns["model"] = np.array([models[name,] for name in names.values], dtype=np.int32)[names.codes]
+    frame = pl.DataFrame(columns, nan_to_null=True).with_row_index("row")
+    if isinstance(side, Forecasts):
+        frame = frame.with_columns(**_origins(fetched, period, monitor, snapshot)).cast({"horizon": pl.Int32})
     if not (wanted := times.usable & np.isin(times.block, blocks)).all():
-        rows.keep(wanted[codes])
-    return _one_row_per_model(rows, side, models)
+        frame = frame.filter(wanted[codes])
+    return _one_row_per_model(frame, side, models)
 
 
 def quote_row(request: Request, fetched: Fetched, series: Names, row: int) -> str:
-    cells = {"/".join(str(key.column.key) for key in request.keys): series.names[fetched.series[row]]}
+    name = "…" if fetched.series[row] == TOO_LONG else series.names[fetched.series[row]]
+    cells = {"/".join(str(key.column.key) for key in request.keys): name}
     for role, field in request.coded.items():
         values, codes = fetched.coded[role]
         cells[str(field.column.key)] = values[codes[row]]
     for role, field in islice(request.numbers.items(), QUOTED_NUMBERS):
         cells[str(field.column.key)] = fetched.numbers[role][row]
-    return ", ".join(f"{name}={_cell(value)}" for name, value in cells.items() if name)
+    return quote_cells(cells)
+
+
+def quote_cells(cells: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={shorten(_cell(value), 120)}" for name, value in cells.items() if name)
 
 
 def _cell(value: object) -> str:
@@ -92,29 +101,30 @@ def _value_columns(side: Forecasts) -> dict[str, str]:
     return side.value if isinstance(side.value, dict) else {ONLY_MODEL: side.value}
 
 
-def _origins(fetched: Fetched, period: NDArray[Any], monitor: Monitor) -> tuple[NDArray[Any], NDArray[Any]]:
-    """What tells a period's forecasts apart (MISSING if that is unusable), and the horizon."""
+def _origins(fetched: Fetched, period: NDArray[Any], monitor: Monitor, snapshot: int | None) -> dict[str, Any]:
+    """The origin as an instant (MISSING if it is unusable), and the horizon."""
+    made: NDArray[Any]
     if origin := fetched.coded.get("origin"):
         times = read_times(origin.values, monitor, monitor.forecasts)
-        return np.where(times.usable, times.instant, MISSING)[origin.codes], period - times.period[origin.codes]
+        made = times.period.astype(np.int32)[origin.codes]
+        return {"origin": np.where(times.usable, times.instant, MISSING)[origin.codes], "horizon": period - made}
     if horizon := fetched.coded.get("horizon"):
         numbers = read_numbers(horizon.values, monitor.forecasts.decimal)
         usable = (numbers == np.round(numbers)) & (np.abs(numbers) < LONGEST_HORIZON)
-        ahead = np.where(usable, numbers, 0).astype(np.int64)
-        return np.where(usable, ahead, MISSING)[horizon.codes], ahead[horizon.codes]
-    return np.zeros_like(period), np.full_like(period, NO_HORIZON)
+        ahead = np.where(usable, numbers, 0).astype(np.int64)[horizon.codes]
+        made = monitor.calendar.instants(period - ahead)
+        return {"origin": np.where(usable[horizon.codes], made, MISSING), "horizon": ahead}
+    if snapshot is not None:
+        return {"origin": monitor.calendar.instants(np.full(len(period), snapshot)), "horizon": period - snapshot}
+    return {"origin": pl.lit(0, pl.Int64), "horizon": pl.lit(None)}
 
 
-def _one_row_per_model(rows: Rows, side: Side, models: Names) -> Rows:
-    parts = []
-    common = {role: column for role, column in rows.columns.items() if ":" not in role}
+def _one_row_per_model(frame: pl.DataFrame, side: Side, models: Names) -> pl.DataFrame:
+    common, parts = [role for role in frame.columns if ":" not in role], []
     for model in _value_columns(side) if isinstance(side, Forecasts) else [""]:
-        own = {
-            key.partition(":")[0]: column
-            for key, column in rows.columns.items()
-            if key.partition(":")[1:] == (":", model)
-        }
+        own = {key: key.partition(":")[0] for key in frame.columns if key.partition(":")[1:] == (":", model)}
+        part = frame[[*common, *own]].rename(own)
         if isinstance(side, Forecasts) and not side.model:
-            own["model"] = np.full(len(rows), models[model,], dtype=np.int64)
-        parts.append(common | own)
-    return Rows(parts[0] if len(parts) == 1 else {role: np.concatenate([p[role] for p in parts]) for role in parts[0]})
+            part = part.with_columns(model=pl.lit(models[model,], pl.Int32))
+        parts.append(part)
+    return pl.concat(parts)

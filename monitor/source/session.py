@@ -8,11 +8,11 @@ from threading import RLock
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from sqlalchemy import URL, ClauseElement, ColumnElement, Connection, Engine, NullPool, Select
 from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.errors import MonitorError
-from monitor.evaluation.groups import Groups
 from monitor.periods import Floats, Ints
 from monitor.source.names import Names
 from monitor.urls import describe, explain, open_engine
@@ -207,6 +207,10 @@ def _joined(parts: list[Any]) -> Sequence[Any] | Floats:
 def number_series(keys: list[Coded], count: int, series: Names) -> Ints:
     if not keys:
         return np.full(count, series[()], dtype=np.int64)
-    groups = Groups(*(key.codes for key in keys))
-    parts = [map(key.values.__getitem__, key.codes[groups.member].tolist()) for key in keys]
-    return np.fromiter(map(series.__getitem__, zip(*parts, strict=True)), np.int64, groups.count)[groups.index]
+    codes = pl.DataFrame([key.codes for key in keys], orient="col")
+    firsts = codes.with_row_index().select(pl.col("index").first().over(codes.columns)).to_series().to_numpy()
+    distinct = np.flatnonzero(firsts == np.arange(count))  # the first row of each series
+    parts = [map(key.values.__getitem__, key.codes[distinct].tolist()) for key in keys]
+    numbers = np.zeros(count, dtype=np.int64)
+    numbers[distinct] = np.fromiter(map(series.__getitem__, zip(*parts, strict=True)), np.int64, len(distinct))
+    return numbers.take(firsts)

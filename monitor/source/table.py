@@ -1,23 +1,22 @@
 """The queries on one side of a monitor: its forecasts, or its actuals."""
 
-from dataclasses import replace
-from datetime import date, timedelta
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
+import polars as pl
 from sqlalchemy import ColumnElement, and_, false, func, inspect, literal, literal_column, or_, select, true
 
 from monitor.periods import day_date
-from monitor.settings.monitor import Forecasts, Monitor, Side
+from monitor.settings.monitor import Actuals, Forecasts, Monitor
 from monitor.source import times
 from monitor.source.cleaning import StampsNeeded, clean_actuals, clean_forecasts
 from monitor.source.names import Names
-from monitor.source.numbers import read_numbers
-from monitor.source.quantiles import Quantiles
 from monitor.source.relation import Relation
-from monitor.source.roles import Columns, columns_wanted, quote_row, to_rows
-from monitor.source.rows import Mark, Rows
+from monitor.source.roles import columns_wanted, quote_row, to_frame
+from monitor.source.rows import Rows, SourceBlock
 from monitor.source.session import Field, Session
 from monitor.source.survey import Extent, Survey
 
@@ -25,17 +24,34 @@ Condition = ColumnElement[bool]
 SMALL_TABLE, SAMPLE = 100_000, 1000
 
 
+@dataclass
+class Chunk:
+    """The clean rows of some blocks."""
+
+    frame: pl.DataFrame
+    blocks: dict[int, SourceBlock]
+    examples: dict[str, str]  # of rows that were left out, by reason
+
+    def only(self, blocks: Collection[int]) -> "Chunk":
+        kept = {number: block for number, block in self.blocks.items() if number in blocks}
+        frame = self.frame if len(kept) == len(self.blocks) else self.frame.filter(pl.col("block").is_in(list(kept)))
+        return Chunk(frame, kept, self.examples)
+
+
 class SourceTable:
-    def __init__(self, session: Session, monitor: Monitor, side: Side) -> None:
-        self.session, self.monitor, self.side = session, monitor, side
-        self.label = "forecasts" if isinstance(side, Forecasts) else "actuals"
-        self.relation = relation = Relation(session, side, self.label)
-        self.time = relation.field(side.time, "time")
-        self.changed = relation.field(side.changed, "changed") if side.changed else None
-        self._request = columns_wanted(relation, side)
+    def __init__(
+        self, session: Session, monitor: Monitor, label: str, now: datetime, series: Names, models: Names
+    ) -> None:
+        """New names are added to `series` and `models` as they are read."""
+        self.session, self.monitor, self.label, self.now = session, monitor, label, now
+        self.series, self.models = series, models
+        self.side: Forecasts | Actuals = getattr(monitor, label)
+        self.snapshot = snapshot_period(monitor, label, now)
+        self.relation = relation = Relation(session, self.side, label)
+        self.time = relation.field(self.side.time, "time")
+        self.changed = relation.field(self.side.changed, "changed") if self.side.changed else None
+        self._request = columns_wanted(relation, self.side)
         self._with_stamps = False
-        self.quotes_rows = False
-        self.quantiles: Quantiles | None = None
         self.forecasts_per_row = sum(role.startswith("value:") for role in self._request.numbers)
 
     @cached_property
@@ -66,11 +82,6 @@ class SourceTable:
     def greatest(self, field: Field, condition: Condition) -> Any:
         greatest = self.session.readable(Field(func.max(field.column), field.type_code))
         return self.session.records(self.session.select(self.relation.rows.where(condition), [greatest]))[0][0]
-
-    def find_quantiles(self) -> Quantiles:
-        field = self.session.readable(self._request.coded["quantile"])
-        records = self.session.records(self.session.select(self.relation.rows, [field]).distinct().limit(SAMPLE))
-        return Quantiles.of(read_numbers([record[0] for record in records], self.side.decimal))
 
     def first_stamps(self, first_block: int) -> dict[int, float]:
         """By block, when its first row was written, if `changed` is a time."""
@@ -134,33 +145,25 @@ class SourceTable:
             keys.append([*inspector.get_pk_constraint(*place)["constrained_columns"]])
         return any(key[:1] == [field.column.key] for key in keys)
 
-    def read(
-        self, extent: Extent, series: Names, models: Names, condition: Condition | None = None
-    ) -> tuple[Rows, dict[int, Mark]]:
-        """The clean rows of the extent's blocks, and those blocks' marks."""
+    def read(self, extent: Extent, condition: Condition | None = None) -> Chunk:
         within = self._days(*map(day_date, extent.days)) if extent.days else false()
         if extent.odd_values:
             within = or_(within, self.time.column.in_([literal(value) for value in extent.odd_values]))
         wanted = self._request
         stamps = {"changed": self.changed} if self.changed and self._with_stamps else {}
         selected = self.relation.rows.where(within, true() if condition is None else condition)
-        fetched = self.session.fetch(replace(wanted, rows=selected, coded=wanted.coded | stamps), series)
-        extra: Columns = {"row": np.arange(len(fetched.series))} if self.quotes_rows else {}
-        if self.quantiles:
-            levels, codes = fetched.coded["quantile"]
-            extra["slot"] = self.quantiles.slots(read_numbers(levels, self.side.decimal))[codes]
-        rows = to_rows(fetched, extent.blocks, self.monitor, self.side, models, extra)
-        if self.quotes_rows:
-            rows.quote = partial(quote_row, wanted, fetched, series)
+        fetched = self.session.fetch(replace(wanted, rows=selected, coded=wanted.coded | stamps), self.series)
+        frame = to_frame(fetched, extent.blocks, self.monitor, self.side, self.models, self.snapshot)
+        rows = Rows(frame, partial(quote_row, wanted, fetched, self.series))
         try:
-            if self.label == "actuals":
-                more = clean_actuals(rows, self.monitor)
+            if isinstance(self.side, Actuals):
+                clean_actuals(rows, self.side, self.series, self.models)
             else:
-                more = clean_forecasts(rows, self.monitor, self.quantiles)
+                clean_forecasts(rows, self.side, self.series, self.models)
         except StampsNeeded:
             self._with_stamps = True
-            return self.read(extent, series, models, condition)
-        return rows, rows.marks(series, models, **more)
+            return self.read(extent, condition)
+        return Chunk(rows.frame, rows.blocks(), rows.examples)
 
     def _days(self, first: date | None, last: date | None) -> Condition:
         if self.spelling is None:
@@ -170,3 +173,7 @@ class SourceTable:
             true() if first is None else column >= literal(start_of(first)),
             true() if last is None else column < literal(start_of(last + timedelta(days=1))),
         )
+
+
+def snapshot_period(monitor: Monitor, label: str, now: datetime) -> int | None:
+    return monitor.calendar.period_at(now) if label == "forecasts" and monitor.forecasts.snapshot else None

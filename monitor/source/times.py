@@ -51,7 +51,6 @@ class Times(NamedTuple):
 
     usable: Bools
     instant: Ints  # tells moments apart
-    local: Ints
     period: Ints
     block: Ints
     written_day: Ints  # the day under which the database sorts the value
@@ -73,7 +72,7 @@ def read_times(values: Sequence[object], monitor: Monitor, side: Side) -> Times:
         instant = local = seconds - closing
         local[aware] = calendar.to_local(local[aware])
     block = calendar.blocks_of_days(local // DAY)
-    return Times(usable, instant, local, calendar.periods(instant, local), block, parsed[:, 2])
+    return Times(usable, instant, calendar.periods(instant, local), block, parsed[:, 2])
 
 
 def stamp_order(value: object, side: Side) -> float:

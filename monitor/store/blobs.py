@@ -1,122 +1,145 @@
-"""A monitor's blobs: reading those that are committed, and drafting their next version."""
+"""A monitor's blobs in one of the two tables: as they are committed, and with the changes of a tick."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import groupby
-from threading import RLock
-from typing import Protocol
+from collections.abc import Sequence
+from tempfile import TemporaryFile
+from typing import IO, Any
+from zlib import crc32
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select
 
-from monitor.evaluation.ledger import Shelf
+from monitor.errors import Damaged
+from monitor.store import schema
 from monitor.store.database import Store
-from monitor.store.schema import blobs, monitors
 
 HELD_BYTES = 16_000_000
 KEYS_PER_QUERY = 256
 
-_OWN = (blobs.c.monitor == bindparam("m"), blobs.c.kind == bindparam("k"))
-_READ = (
-    select(blobs.c.key, blobs.c.data)
-    .where(*_OWN, blobs.c.key.in_(bindparam("keys")), blobs.c.version.between(bindparam("low"), bindparam("high")))
-    .order_by(blobs.c.key, blobs.c.version)
-)
-_DELETE = delete(blobs).where(
-    *_OWN, blobs.c.key == bindparam("n"), blobs.c.version.between(bindparam("low"), bindparam("high"))
-)
+
+class DamagedBlob(Damaged):
+    def __init__(self, table: Table, kind: str, key: int) -> None:
+        self.is_derived, self.kind, self.key = table is schema.cache, kind, key
+        super().__init__(
+            "Its stored sums are damaged. Nothing is lost: `run --once --full` derives them again."
+            if self.is_derived
+            else f"Its archive is damaged, in the {kind}. `run --once --full` mends it, or says what can be done."
+        )
+
+
+def checksum(kind: str, key: int, data: bytes | None) -> int:
+    """With its place, so that a blob cannot pass for another."""
+    return crc32(data or b"", crc32(f"{kind}/{key}".encode()))
 
 
 def _read(
-    connection: Connection, monitor: str, kind: str, keys: list[int], low: int, high: int
-) -> Iterator[tuple[int, bytes]]:
-    start, count = 0, 4
-    while start < len(keys):
-        wanted = {"m": monitor, "k": kind, "keys": keys[start : start + count], "low": low, "high": high}
-        newest = dict(connection.execute(_READ, wanted).all())
-        yield from ((key, data) for key, data in newest.items() if data is not None)
-        # Drivers hold a whole result in memory, so large blobs are asked for a few at a time.
-        size = max((len(data) for data in newest.values() if data), default=1)
-        start, count = start + count, max(1, min(KEYS_PER_QUERY, HELD_BYTES // size))
+    connection: Connection, table: Table, monitor: str, kind: str, keys: list[int], last: int
+) -> dict[int, bytes]:
+    """As of version `last`."""
+    found: dict[int, tuple[Any, int]] = {}
+    query = select(table.c.key, table.c.data, table.c.checksum).order_by(table.c.version)
+    query = query.where(table.c.monitor == monitor, table.c.kind == kind, table.c.version <= last)
+    for start in range(0, len(keys), KEYS_PER_QUERY):
+        rows = connection.execute(query.where(table.c.key.in_(keys[start : start + KEYS_PER_QUERY])))
+        found |= {key: (data, stored) for key, data, stored in rows}
+    for key in keys:
+        data, stored = found.get(key, (None, None))
+        if not isinstance(data, bytes) or stored != checksum(kind, key, data):
+            raise DamagedBlob(table, kind, key)
+    return {key: data for key, (data, _) in found.items()}
 
 
-class Writable(Shelf, Protocol):
+class BlobReader:
+    """What is put goes to a temporary file, which lets a dry run do all that a tick does."""
+
+    def __init__(self, connection: Connection | None, table: Table, monitor: str, version: int) -> None:
+        self.connection, self.table, self.monitor, self.version = connection, table, monitor, version
+        self._scratch: IO[bytes] | None = None
+        self._places: dict[tuple[str, int], tuple[int, int]] = {}
+
+    def read(self, kind: str, keys: Sequence[int]) -> list[bytes]:
+        stored = [key for key in keys if (kind, key) not in self._places]
+        found = (
+            _read(self.connection, self.table, self.monitor, kind, stored, self.version)
+            if self.connection and stored
+            else {}
+        )
+        return [found[key] if key in found else self._from_scratch(*self._places[kind, key]) for key in keys]
+
     def put(self, kind: str, key: int, data: bytes | None) -> None:
-        """None deletes."""
+        if data is not None:
+            self._scratch = self._scratch or TemporaryFile()  # noqa: SIM115
+            self._places[kind, key] = self._scratch.seek(0, 2), self._scratch.write(data)
+
+    def clear(self) -> None:
+        self._places.clear()
+
+    def _from_scratch(self, start: int, size: int) -> bytes:
+        assert self._scratch
+        self._scratch.seek(start)
+        return self._scratch.read(size)
 
 
-class Committed:
-    def __init__(self, connection: Connection, monitor: str, version: int) -> None:
-        self.connection, self.monitor, self.version = connection, monitor, version
+class BlobWriter:
+    """Writes under the next version. Nobody sees that until it is committed, so a crash does no harm."""
 
-    def read(self, kind: str, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
-        return _read(self.connection, self.monitor, kind, list(keys), 0, self.version)
-
-
-class Draft:
-    """The next version. Nobody sees it until `commit`, so a long load holds no lock and a crash does no harm."""
-
-    def __init__(self, store: Store, monitor: str, version: int, *, from_scratch: bool) -> None:
-        self.store, self.monitor, self.version = store, monitor, version
-        self._term = store.term
-        self._oldest = version if from_scratch else 0
+    def __init__(self, store: Store, table: Table, monitor: str, version: int) -> None:
+        self.store, self.table, self.monitor, self.version = store, table, monitor, version
+        self.term = store.term
         self._held: dict[tuple[str, int], bytes | None] = {}
         self._held_bytes = 0
-        self._written: set[tuple[str, int]] = set()
-        self._lock = RLock()
-        self.discard_uncommitted()
+        self.written: set[tuple[str, int]] = set()
+        self._is_cleared = False
 
-    def discard_uncommitted(self) -> None:
-        """Also what a killed process left behind."""
-        with self.store.ticking(self._term) as connection:
-            committed = connection.scalar(select(monitors.c.version).where(monitors.c.monitor == self.monitor))
-            if committed != self.version:
-                connection.execute(
-                    delete(blobs).where(blobs.c.monitor == self.monitor, blobs.c.version == self.version)
-                )
+    def read(self, kind: str, keys: Sequence[int]) -> list[bytes]:
+        found = {key: data for key in keys if (data := self._held.get((kind, key)))}
+        if stored := [key for key in keys if key not in found]:
+            with self.store.reading() as connection:
+                found |= _read(connection, self.table, self.monitor, kind, stored, self.version)
+        return [found[key] for key in keys]
 
     def put(self, kind: str, key: int, data: bytes | None) -> None:
-        with self._lock:
-            self._held[kind, key] = data
-            self._held_bytes += len(data or b"")
-            if self._held_bytes > HELD_BYTES:
-                with self.store.ticking(self._term) as connection:
-                    self._write(connection)
-                # Only now can other connections read them.
-                self._held, self._held_bytes = {}, 0
+        self._held[kind, key] = data
+        self._held_bytes += len(data or b"")
+        if self._held_bytes > HELD_BYTES:
+            with self.store.ticking(self.term) as connection:
+                self._write(connection)
 
-    def read(self, kind: str, keys: Iterable[int]) -> Iterator[tuple[int, bytes]]:
-        held = self._held
-        for is_held, run in groupby(keys, lambda key: (kind, key) in held):
-            if is_held:
-                yield from ((key, data) for key in run if (data := held[kind, key]) is not None)
-            elif self._oldest < self.version or self._written:
-                with self.store.reading() as connection:
-                    yield from _read(connection, self.monitor, kind, list(run), self._oldest, self.version)
+    def clear(self) -> None:
+        self._held, self._is_cleared = {}, True
+        if self.written:
+            with self.store.ticking(self.term) as connection:
+                self.discard(connection)
 
-    @contextmanager
-    def commit(self) -> Iterator[Connection]:
-        """The transaction in which the caller must also record `version` as the monitor's."""
-        with self.store.ticking(self._term) as connection:
-            self._write(connection)
-            own = blobs.c.monitor == self.monitor
-            if self._oldest:
-                connection.execute(delete(blobs).where(own, blobs.c.version < self.version))
-            else:
-                self._delete(connection, self._written, 0, self.version - 1)
-            connection.execute(delete(blobs).where(own, blobs.c.version == self.version, blobs.c.data.is_(None)))
-            yield connection
+    def discard(self, connection: Connection) -> None:
+        """What is not committed; also what a killed process left behind."""
+        committed = select(schema.monitors.c.version).where(schema.monitors.c.monitor == self.monitor)
+        if connection.scalar(committed) != self.version:
+            self._delete(connection, self.table.c.version == self.version)
+        self.written = set()
+
+    def commit(self, connection: Connection) -> None:
+        """In the transaction that records `version` as the monitor's."""
+        self._write(connection)
+        older = self.table.c.version < self.version
+        self._delete(connection, older, places=None if self._is_cleared else self.written)
+        self._delete(connection, (self.table.c.version == self.version) & self.table.c.data.is_(None))
 
     def _write(self, connection: Connection) -> None:
-        self._delete(connection, self._written & self._held.keys(), self.version, self.version)
-        self._written |= self._held.keys()
-        rows = [
-            {"monitor": self.monitor, "kind": kind, "key": key, "version": self.version, "data": data}
+        self._delete(connection, self.table.c.version == self.version, places=self.written & self._held.keys())
+        own = {"monitor": self.monitor, "version": self.version}
+        if rows := [
+            own | {"kind": kind, "key": key, "checksum": checksum(kind, key, data), "data": data}
             for (kind, key), data in self._held.items()
-        ]
-        if rows:
-            connection.execute(insert(blobs), rows)
+        ]:
+            connection.execute(insert(self.table), rows)
+        self.written |= self._held.keys()
+        self._held, self._held_bytes = {}, 0
 
-    def _delete(self, connection: Connection, places: set[tuple[str, int]], low: int, high: int) -> None:
-        if places:
-            rows = [{"m": self.monitor, "k": kind, "n": key, "low": low, "high": high} for kind, key in places]
-            connection.execute(_DELETE, rows)
+    def _delete(
+        self, connection: Connection, which: ColumnElement[bool], places: set[tuple[str, int]] | None = None
+    ) -> None:
+        statement = delete(self.table).where(self.table.c.monitor == self.monitor, which)
+        if places is None:
+            connection.execute(statement)
+        elif places:
+            statement = statement.where(self.table.c.kind == bindparam("k"), self.table.c.key == bindparam("n"))
+            connection.execute(statement, [{"k": kind, "n": key} for kind, key in places])

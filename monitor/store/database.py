@@ -1,21 +1,27 @@
 """Opens the state database: its schema, its transactions, and the lock that lets one process tick."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 from typing import Any
+from zlib import crc32
 
 from pydantic import SecretStr
-from sqlalchemy import Connection, column, event, inspect, select, table
+from sqlalchemy import Connection, column, event, inspect, select, table, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from monitor.errors import ConfigError, MonitorError
+from monitor.errors import ConfigError, Damaged, MonitorError
 from monitor.store.schema import REVISION, VERSION_TABLE
 from monitor.urls import describe, explain, open_engine, parse_url
 
 NO_STATE = "There is no state in {} yet. Run `forecast-monitor run --once` first."
+HELD = "Another process is running on the state in {}."
 ADVISORY_LOCK = "SELECT pg_try_advisory_lock(1718447971, hashtext(coalesce(current_schema(), '')))"
+WRITER_LOCK = "SELECT pg_{}(1718447972, hashtext(coalesce(current_schema(), '') || '/' || :monitor))"
+WRITER_POLL_SECONDS = 0.01
+CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")
 # The server must notice a holder whose machine died, or the standby would wait for hours.
 SERVER_KEEPALIVES = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
 
@@ -64,8 +70,42 @@ class Store:
                 self.term += 1
             return self._holder is not None
 
-    def upgrade(self) -> None:
-        if self.revision() == REVISION:
+    def join(self) -> None:
+        """Lets this process change a monitor beside the one that ticks, taking turns through `writer`."""
+        with self._errors():
+            self._holder = self.engine.connect()
+
+    @contextmanager
+    def writer(self, monitor: str) -> Iterator[None]:
+        """Waits until no other process changes this monitor's archive. This lock too dies with the process."""
+        if self.file:
+            from filelock import FileLock
+
+            with self._errors():
+                (lock := FileLock(f"{self.file}.{crc32(monitor.encode()):08x}.lock")).acquire(
+                    poll_interval=WRITER_POLL_SECONDS
+                )
+            try:
+                yield
+            finally:
+                lock.release()
+            return
+
+        def ask(function: str) -> bool:
+            with self.ticking(term) as connection:
+                return bool(connection.scalar(text(WRITER_LOCK.format(function)), {"monitor": monitor}))
+
+        term = self.term
+        while not ask("try_advisory_lock"):
+            time.sleep(WRITER_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            with suppress(MonitorError):
+                ask("advisory_unlock")
+
+    def upgrade(self, revision: str = REVISION) -> None:
+        if self.revision() == revision:
             return
         from alembic import command
         from alembic.config import Config
@@ -79,7 +119,7 @@ class Store:
         with self.ticking() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(folder).replace("%", "%%"))
-            command.upgrade(config, "head")
+            command.upgrade(config, revision)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -120,6 +160,12 @@ class Store:
         try:
             yield
         except (SQLAlchemyError, OSError) as error:
+            cause = getattr(error, "orig", None)
+            if str(getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "")).startswith(CORRUPT):
+                raise Damaged(
+                    f"The state in {self.name} is damaged: {explain(error, self.url)}. It was left as it is. Move it "
+                    "away and `restore` a backup; a new state would lack the notes, and all that the source has lost."
+                ) from None
             raise MonitorError(
                 f"Cannot use the state in {self.name}: {explain(error, self.url)}. "
                 "Check `state_url`, the rights to it and the free disk space."

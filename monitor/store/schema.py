@@ -2,9 +2,10 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 # Prefixed, so that the state can share a PostgreSQL database with other programs.
-VERSION_TABLE = "forecast_monitor_version"
+PREFIX = "forecast_monitor_"
+VERSION_TABLE = f"{PREFIX}version"
 metadata = MetaData()
 
 monitors = Table(
@@ -13,18 +14,26 @@ monitors = Table(
     Column("monitor", Text, primary_key=True),
     Column("version", BigInteger, nullable=False),
     Column("progress", Text, nullable=False),
+    Column("checksum", BigInteger, nullable=False),
 )
 
-# A row counts once its version is at most its monitor's. NULL data deletes the rows before it.
-blobs = Table(
-    "forecast_monitor_blobs",
-    metadata,
-    Column("monitor", Text, primary_key=True),
-    Column("kind", Text, primary_key=True),
-    Column("key", BigInteger, primary_key=True, autoincrement=False),
-    Column("version", BigInteger, primary_key=True, autoincrement=False, index=True),
-    Column("data", LargeBinary),
-)
+
+def _blobs(name: str) -> Table:
+    """A row counts once its version is at most its monitor's. NULL data deletes the rows before it."""
+    return Table(
+        name,
+        metadata,
+        Column("monitor", Text, primary_key=True),
+        Column("kind", Text, primary_key=True),
+        Column("key", BigInteger, primary_key=True, autoincrement=False),
+        Column("version", BigInteger, primary_key=True, autoincrement=False, index=True),
+        Column("checksum", BigInteger, nullable=False),
+        Column("data", LargeBinary),
+    )
+
+
+archive = _blobs("forecast_monitor_archive")
+cache = _blobs("forecast_monitor_cache")  # all of it can be derived from the archive
 
 alerts = Table(
     "forecast_monitor_alerts",
@@ -45,7 +54,9 @@ alerts = Table(
     Column("note", Text),
     Column("opened_at", Double, nullable=False),
     Column("closed_at", Double, nullable=False),
-    sqlite_autoincrement=True,  # a withdrawn alert's id is never given again
+    Column("withdrawn", Boolean, nullable=False),
+    Column("tell_at", Double),
+    sqlite_autoincrement=True,
 )
 
 outbox = Table(

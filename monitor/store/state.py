@@ -1,129 +1,201 @@
-"""What is stored about one monitor, besides its sums."""
+"""All that is stored about one monitor, but for its alerts."""
 
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Generic, TypeVar
+from zlib import crc32
 
-import numpy as np
-from pydantic import BaseModel, Field
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, Table, delete, insert, select
 
 from monitor.alerting.finding import Status
-from monitor.evaluation import codec
-from monitor.evaluation.ledger import Ledger, Shelf
-from monitor.periods import Calendar
-from monitor.source.quantiles import Quantiles
-from monitor.source.rows import REASONS, Mark
-from monitor.store.blobs import Committed, Writable
-from monitor.store.schema import monitors
+from monitor.archive.archive import Archive
+from monitor.archive.blobs import from_json, read_one, to_json
+from monitor.errors import Damaged, MonitorError
+from monitor.evaluation.cache import Cache
+from monitor.evaluation.rules import Rules
+from monitor.evaluation.scores import Scores
+from monitor.settings.monitor import SIDES, Monitor
+from monitor.source.changes import Position
+from monitor.source.rows import SourceBlock
+from monitor.source.sanity import total
+from monitor.store import schema
+from monitor.store.blobs import BlobReader, BlobWriter
+from monitor.store.database import Store
 
-SIDES = ("forecasts", "actuals")
-# The kinds of the blobs with names. Under "series", where 0.1.0 put them, they met the sums of 1970-01-01.
-NAMES = {"models": "models", "series": "series_names"}
-
-
-class Reading(BaseModel):
-    """How far one side has been read."""
-
-    cursor: tuple[str, str] | None = None  # the greatest `changed`: its type and its text
-    ties: dict[int, int] = Field(default_factory=dict)  # by block, a digest of the rows stamped at the cursor
-    audit_next: int | None = None
-    audited_at: float = 0
-    odd_times: bool = False  # some times are spelt so that no range finds them
-    no_time: int = 0
-    signature: str | None = None  # of a file
-
-
-class Progress(BaseModel):
-    # The settings that the sums and the alerts were made with, as digests, and those needed to read the sums.
-    scoring: str
-    watching: str = ""
-    calendar: Calendar
-    levels: tuple[float, ...]
-    quantiles: Quantiles | None = None
-
-    forecasts: Reading = Field(default_factory=Reading)
-    actuals: Reading = Field(default_factory=Reading)
-    through: int | None = None  # the newest period that may be scored
-    scored_version: int = 0  # the last version in which the sums, or how they are shown, changed
-    checkpoints: list[int] = Field(default_factory=list)
-    status: dict[str, Status] = Field(default_factory=dict)  # by model
-    last_success: float = 0
-    tick_seconds: float = 0
-
-    @property
-    def complete(self) -> int:
-        """The newest block whose periods may all be scored."""
-        return self.calendar.block_of_period((self.through or 0) + 1) - 1
+log = logging.getLogger(__name__)
+B = TypeVar("B", BlobReader, BlobWriter)
 
 
 @dataclass
-class MonitorState:
-    monitor: str
-    version: int
-    progress: Progress
-    shelf: Shelf
+class Progress:
+    """What the next tick goes on from. Without it, that tick only takes longer."""
 
-    @classmethod
-    def load(cls, connection: Connection, monitor: str) -> Self | None:
-        """Readable for as long as the connection's transaction lasts."""
-        row = connection.execute(select(monitors).where(monitors.c.monitor == monitor)).first()
-        if row is None:
-            return None
-        progress = Progress.model_validate_json(row.progress)
-        return cls(monitor, row.version, progress, Committed(connection, monitor, row.version))
+    positions: dict[str, Position] = field(default_factory=lambda: {side: Position() for side in SIDES})
+    arrivals: dict[int, float] = field(default_factory=dict)  # when each recent block's actuals were first seen
+    clock_floor: float = 0  # the periods that have been scored show that it is no earlier than this
+    verify_next: int = 0  # the place among the blobs
+    watching: str = ""  # a digest of the settings that the alerts were made with
+    checkpoints: list[int] = field(default_factory=list)
+    status: dict[str, Status] = field(default_factory=dict)  # by model
+    scored_version: int = 0  # the last version in which the sums, or how they are shown, changed
+    last_success: float = 0
+    tick_seconds: float = 0
 
-    def save(self, connection: Connection) -> None:
-        connection.execute(delete(monitors).where(monitors.c.monitor == self.monitor))
-        row = {"monitor": self.monitor, "version": self.version, "progress": self.progress.model_dump_json()}
-        connection.execute(insert(monitors), row)
+
+@dataclass
+class Source:
+    """What each side held when it was last read, by block."""
+
+    sides: dict[str, dict[int, SourceBlock]] = field(default_factory=lambda: {side: {} for side in SIDES})
+
+
+class MonitorState(Generic[B]):
+    def __init__(
+        self, name: str, monitor: Monitor, version: int, progress: Progress, blobs: Callable[[Table], B]
+    ) -> None:
+        """Nothing is stored at version 0."""
+        self.name, self.monitor, self.version, self.progress = name, monitor, version, progress
+        self.archive_blobs: B = blobs(schema.archive)
+        self.cache_blobs: B = blobs(schema.cache)
+        self.is_new = not version
+        self.has_cache = not self.is_new
+        self._stored_source = b""
 
     @cached_property
-    def marks(self) -> dict[str, dict[int, Mark]]:
-        """By side and block."""
-        marks: dict[str, dict[int, Mark]] = {side: {} for side in SIDES}
-        for side, data in self.shelf.read("marks", range(len(SIDES))):
-            marks[SIDES[side]] = {row[0]: Mark(*row[1:]) for row in codec.unpack(data).view(np.int64).tolist()}
-        return marks
+    def archive(self) -> Archive:
+        return Archive(self.archive_blobs, is_new=self.is_new)
 
     @cached_property
-    def names(self) -> dict[str, list[str]]:
-        """The "models" and the "series", by number."""
-        return {what: json.loads(self._blob(kind) or self._blob(what) or b"[]") for what, kind in NAMES.items()}
+    def source(self) -> Source:
+        if self.is_new:
+            return Source()
+        self._stored_source = read_one(self.archive_blobs, "source")
+        return from_json(Source, self._stored_source)
 
-    def _blob(self, kind: str) -> bytes | None:
-        return dict(self.shelf.read(kind, [0])).get(0)
+    @cached_property
+    def scores(self) -> Scores:
+        if self.has_cache:
+            return Scores(self.archive, Cache.load(self.cache_blobs), self.monitor.cost)
+        cache = Cache.empty(self.cache_blobs, Rules.of(self.monitor, self.archive), self.archive.series_count)
+        return Scores(self.archive, cache, self.monitor.cost)
 
-    def put_marks(self, draft: Writable, side: str) -> None:
-        rows = np.array([(block, *mark) for block, mark in self.marks[side].items()], dtype=np.int64)
-        draft.put("marks", SIDES.index(side), codec.pack(rows.reshape(-1, 1 + len(Mark._fields)).view(np.float64)))
+    def drop_cache(self) -> None:
+        self.has_cache, self.progress.checkpoints, self.progress.watching = False, [], ""
+        vars(self).pop("scores", None)
 
-    def put_names(self, draft: Writable, what: str, names: list[str]) -> None:
-        # Names from the old key must move before sums can overwrite them.
-        if names != self.names[what] or not self._blob(NAMES[what]):
-            self.names[what] = list(names)
-            draft.put(NAMES[what], 0, json.dumps(names).encode())
+    def erase(self) -> None:
+        """The archive too."""
+        self.archive_blobs.clear()
+        self.is_new, self.progress, self._stored_source = True, Progress(last_success=self.progress.last_success), b""
+        for name in ("archive", "source"):
+            vars(self).pop(name, None)
+        self.drop_cache()
 
-    @property
-    def ledger(self) -> Ledger:
-        blocks = sorted(block for block, mark in self.marks["forecasts"].items() if mark.pairs)
-        progress, names = self.progress, self.names
-        return Ledger(self.shelf, progress.calendar, progress.levels, blocks, names["models"], names["series"])
+    def read_again(self, side: str, blocks: set[int]) -> None:
+        """On the next tick, though the source has not changed."""
+        known = self.source.sides[side]
+        known |= {block: known[block]._replace(fingerprint=0) for block in blocks & known.keys()}
+        self.progress.positions[side].due |= blocks
 
     def unjudged(self) -> list[str]:
         """The models with too little history for alerts."""
         status = self.progress.status
-        return sorted([model for model, own in status.items() if not own.judged] if status else self.names["models"])
+        return sorted([model for model, own in status.items() if not own.judged] if status else self.scores.models)
 
-    def total(self, side: str, field: str) -> int:
-        position = Mark._fields.index(field)
-        return sum(mark[position] for mark in self.marks[side].values())
+    def source_total(self, side: str, field: str) -> int:
+        return total(self.source.sides[side], field)
 
     def left_out(self) -> Iterator[tuple[str, str, int]]:
         """Side, reason and number of rows. Forecasts for periods that are not yet scored are waiting, not left out."""
         for side in SIDES:
-            yield side, "no_time", getattr(self.progress, side).no_time
-            reasons = ("bad_value", "repeat", "conflict") if side == "actuals" else REASONS
-            yield from ((side, reason, self.total(side, reason)) for reason in reasons if reason in Mark._fields)
+            yield side, "no_time", self.progress.positions[side].no_time
+            for reason in ("bad_value", "long_name", "repeat", "conflict"):
+                yield side, reason, self.source_total(side, reason)
+        yield from (("forecasts", own, self.source_total("forecasts", own)) for own in ("no_origin", "no_level"))
+        yield from (("forecasts", own, self.scores.total(own)) for own in ("horizon", "bad_interval", "no_actual"))
+        reach = self.scores.cache.index.reach
+        yield "actuals", "partial", reach.partial if reach else 0
+
+    def put_indexes(self) -> None:
+        self.scores.cache.save()
+        self.archive.save()
+        if (data := to_json(self.source)) != self._stored_source:
+            self.archive_blobs.put("source", 0, data)
+
+
+StoredState = MonitorState[BlobReader]
+NextState = MonitorState[BlobWriter]
+
+
+def load_state(connection: Connection, name: str, monitor: Monitor) -> StoredState | None:
+    """Readable for as long as the connection's transaction lasts."""
+    if (row := _row(connection, name)) is None:
+        return None
+    version, progress = row
+    if progress is None:
+        raise Damaged("Its record of progress is damaged. Nothing is lost: the next tick makes it again.")
+    return MonitorState(name, monitor, version, progress, lambda table: BlobReader(connection, table, name, version))
+
+
+def empty_state(name: str, monitor: Monitor) -> StoredState:
+    return MonitorState(name, monitor, 0, Progress(), lambda table: BlobReader(None, table, name, 0))
+
+
+@contextmanager
+def next_state(store: Store, name: str, monitor: Monitor) -> Iterator[NextState]:
+    """To change, and then to `commit` or else to lose. Only one process at a time has a monitor's."""
+
+    with store.writer(name):
+        with store.reading() as connection:
+            version, progress = _row(connection, name) or (0, Progress())
+        state = MonitorState(
+            name, monitor, version, progress or Progress(), lambda table: BlobWriter(store, table, name, version + 1)
+        )
+        if progress is None:
+            log.warning("%s: its record of progress was damaged, and is made again.", name)
+            state.drop_cache()
+        _discard(state)
+        try:
+            yield state
+        finally:
+            with suppress(MonitorError):
+                _discard(state, only_own=True)
+
+
+@contextmanager
+def commit(state: NextState) -> Iterator[Connection]:
+    """Gives the transaction, for the alerts and messages that go with it."""
+    state.put_indexes()
+    writer, progress = state.archive_blobs, to_json(state.progress)
+    with writer.store.ticking(writer.term) as connection:
+        state.archive_blobs.commit(connection)
+        state.cache_blobs.commit(connection)
+        connection.execute(delete(schema.monitors).where(schema.monitors.c.monitor == state.name))
+        row = {
+            "monitor": state.name,
+            "version": writer.version,
+            "progress": progress.decode(),
+            "checksum": crc32(progress),
+        }
+        connection.execute(insert(schema.monitors), row)
+        yield connection
+
+
+def _discard(state: NextState, *, only_own: bool = False) -> None:
+    writers = [own for own in (state.archive_blobs, state.cache_blobs) if own.written or not only_own]
+    if writers:
+        with writers[0].store.ticking(writers[0].term) as connection:
+            for writer in writers:
+                writer.discard(connection)
+
+
+def _row(connection: Connection, name: str) -> tuple[int, Progress | None] | None:
+    """The version, and the progress unless it is damaged."""
+    row = connection.execute(select(schema.monitors).where(schema.monitors.c.monitor == name)).first()
+    if row is None:
+        return None
+    is_whole = crc32(str(row.progress).encode()) == row.checksum
+    return row.version, from_json(Progress, row.progress) if is_whole else None

@@ -4,21 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
 from monitor import limits
-from monitor.alerting.finding import ACTUALS, DIRECTIONS, KINDS, Status
-from monitor.evaluation.breakdown import by_time, time_label, worst_cells
-from monitor.evaluation.cells import NO_HORIZON, Cells
-from monitor.evaluation.ledger import Ledger
-from monitor.evaluation.metrics import METRICS, Measures
-from monitor.periods import WEEKDAYS, Floats
-from monitor.settings.monitor import Monitor
+from monitor.alerting.finding import ACTUALS, DIRECTIONS, Status
+from monitor.evaluation.evaluate import evaluate, labelled
+from monitor.evaluation.metrics import METRICS
+from monitor.evaluation.notes import held, period_label
+from monitor.evaluation.query import Query
+from monitor.evaluation.scores import Scores
+from monitor.periods import WEEKDAYS
+from monitor.settings.alerts import KINDS
+from monitor.settings.monitor import SIDES, Monitor
 from monitor.store.alerts import Alert
 from monitor.store.outbox import Channel
-from monitor.store.state import SIDES, MonitorState
+from monitor.store.state import StoredState
 
 WORST_SERIES, MONTHS, WEEKDAY_DAYS, HORIZONS = 10, 24, 91, 100
 BREAKDOWNS = {
@@ -35,6 +37,7 @@ FAMILIES = {
         for metric in METRICS
         if metric.name in names
     },
+    "forecast_mase_outlier": "An actual so far out of line that it lowers its series' later MASE: the worst five.",
     "forecast_cusum": "Evidence that the model runs too high, or too low, by direction.",
     "forecast_cusum_threshold": "The evidence at which a bias alert opens.",
     "forecast_judged": "1 once the model has enough history for alerts. Until then, no alert does not mean healthy.",
@@ -46,6 +49,7 @@ FAMILIES = {
     "forecast_monitor_newest_period_timestamp_seconds": "The end of the newest day, week or month with pairs.",
     "forecast_monitor_rows": "Rows in the source that have a usable time.",
     "forecast_monitor_rows_left_out": "Rows that are not scored, by side and reason.",
+    "forecast_monitor_rows_held": "Archived rows that are kept, rewritten, missing or waiting, by side and state.",
     "forecast_monitor_channel_up": "0 if the channel refused the last message, or could not be reached.",
     "forecast_monitor_outbox_messages": "Messages that wait for a channel.",
     "forecast_monitor_failed_deliveries": "Attempts to deliver a message that have ever failed.",
@@ -60,43 +64,38 @@ class Sample(NamedTuple):
     value: float
 
 
-def _window_samples(ledger: Ledger, measures: Measures, window: str, by_series: Cells) -> Iterator[Sample]:
-    cells, values = measures.pooled(by_series, "model")
-    labels = [{"model": ledger.models[model], "window": window} for model in cells.ints("model")]
-    return _samples("forecast", measures, values, labels)
-
-
-def score_samples(ledger: Ledger, monitor: Monitor) -> Iterator[Sample]:
-    if not len(ledger.blocks):
+def score_samples(scores: Scores, monitor: Monitor) -> Iterator[Sample]:
+    if not scores.blocks:
         return
-    measures, newest = monitor.measures(ledger.levels), int(ledger.blocks[-1])
-    yield from _window_samples(ledger, measures, "all", ledger.total("series"))
-    for length in monitor.window_blocks:
-        recent = ledger.total("series", newest - length + 1)
-        yield from _window_samples(ledger, measures, ledger.calendar.window_label(length), recent)
+    calendar, newest = scores.calendar, scores.blocks[-1]
+    for length in (None, *monitor.window_blocks):
+        query = Query(first=length and newest - length + 1)
+        window = calendar.window_label(length) if length else "all"
+        yield from _samples(scores, query, evaluate(scores, query), window=window)
 
-    def breakdown(by: str, cells: Cells, names: Iterable[object]) -> Iterator[Sample]:
-        models = cells.ints("model")
-        labels = [{"model": ledger.models[model], by: str(name)} for model, name in zip(models, names, strict=True)]
-        for own in labels if by == "weekday" else ():
-            own["weekday_number"] = str(WEEKDAYS.index(own[by]) + 1)  # for sorting
-        return _samples(f"forecast_{by}", measures, measures.of(cells), labels)
+    recent = newest - monitor.window_blocks[-1] + 1
+    starts = {"series": recent, "horizon": recent, "month": calendar.months_back(newest, MONTHS)}
+    starts |= {"weekday": newest - WEEKDAY_DAYS + 1} if calendar.block_name == "day" else {}
+    for by, first in starts.items():
+        columns = [name for name, own in scores.measures.columns.items() if own.metric.name in BREAKDOWNS[by][0]]
+        answer = evaluate(scores, query := Query([by], [*columns, "abs_error_sum"], first))
+        if by == "series":
+            answer = answer.filter(
+                pl.col("abs_error_sum").rank("ordinal", descending=True).over("model") <= WORST_SERIES
+            )
+        elif by == "horizon":
+            horizons = answer[by].drop_nulls().unique().sort()
+            answer = answer.filter(
+                answer[by].is_in(horizons.gather_every(len(horizons) // (HORIZONS + 1) + 1).to_list())
+            )
+        yield from _samples(scores, query, answer)
+    for series, period, value in scores.cache.index.outliers:
+        yield Sample(
+            "forecast_mase_outlier", {"series": scores.series[series], "period": period_label(calendar, period)}, value
+        )
 
-    worst = recent.take(worst_cells(recent, WORST_SERIES))
-    yield from breakdown("series", worst, (ledger.series[number] for number in worst.ints("item")))
-    by_horizon = ledger.total("horizon", newest - monitor.window_blocks[-1] + 1)
-    horizons = np.setdiff1d(by_horizon["item"], [NO_HORIZON])
-    by_horizon = by_horizon.take(np.isin(by_horizon["item"], horizons[:: len(horizons) // (HORIZONS + 1) + 1]))
-    yield from breakdown("horizon", by_horizon, by_horizon.ints("item"))
 
-    by_block = ledger.table("model", ledger.calendar.months_back(newest, MONTHS))
-    for by, cells in (("month", by_block), ("weekday", by_block.take(by_block["block"] > newest - WEEKDAY_DAYS))):
-        if by == "month" or ledger.calendar.block_name == "day":
-            cells = by_time(ledger, cells, by)
-            yield from breakdown(by, cells, (time_label(by, group) for group in cells.ints("item")))
-
-
-def alert_samples(state: MonitorState, models: Iterable[str], open_alerts: list[Alert]) -> Iterator[Sample]:
+def alert_samples(state: StoredState, models: Iterable[str], open_alerts: list[Alert]) -> Iterator[Sample]:
     about = [(None if alert.subject == ACTUALS else alert.model, alert.kind) for alert in open_alerts]
     counts, active = (
         Counter(about),
@@ -119,16 +118,18 @@ def status_samples(model: str, status: Status | None) -> Iterator[Sample]:
     yield Sample("forecast_cusum_threshold", {"model": model}, status.threshold)
 
 
-def source_samples(state: MonitorState) -> Iterator[Sample]:
-    ledger = state.ledger
+def source_samples(state: StoredState) -> Iterator[Sample]:
+    scores = state.scores
     yield Sample("forecast_monitor_last_success_timestamp_seconds", {}, state.progress.last_success)
-    if len(ledger.blocks):
-        end = ledger.calendar.start(int(ledger.blocks[-1]) + 1)
+    if scores.blocks:
+        end = scores.calendar.start(scores.blocks[-1] + 1)
         yield Sample("forecast_monitor_newest_period_timestamp_seconds", {}, end.timestamp())
     for side in SIDES:
-        yield Sample("forecast_monitor_rows", {"side": side}, state.total(side, "rows"))
+        yield Sample("forecast_monitor_rows", {"side": side}, state.source_total(side, "rows"))
     for side, reason, count in state.left_out():
         yield Sample("forecast_monitor_rows_left_out", {"side": side, "reason": reason}, count)
+    for (side, how), count in held(scores).items():
+        yield Sample("forecast_monitor_rows_held", {"side": side, "state": how}, count)
 
 
 def channel_samples(channels: list[Channel]) -> Iterator[Sample]:
@@ -157,15 +158,15 @@ def exposition(parts: Iterable[dict[str, bytes]]) -> bytes:
     return b"".join(text for name, header in _HEADERS.items() for text in (header, *lines[name]))
 
 
-def _samples(
-    prefix: str, measures: Measures, values: dict[str, Floats], labels: list[dict[str, str]]
-) -> Iterator[Sample]:
-    for column in measures.columns():
-        if (family := f"{prefix}_{column.metric.name}") in FAMILIES:
-            level = {"level": column.level} if column.level else {}
-            for own, value in zip(labels, values[column.name].tolist(), strict=True):
-                if value == value:
-                    yield Sample(family, own | level, value)
+def _samples(scores: Scores, query: Query, answer: pl.DataFrame, **more: str) -> Iterator[Sample]:
+    prefix, columns = "_".join(["forecast", *query.by]), scores.measures.columns
+    for row in labelled(scores, query, answer).iter_rows(named=True):
+        labels = {key: str(row[key]) for key in query.keys} | more
+        if "weekday" in labels:
+            labels["weekday_number"] = str(WEEKDAYS.index(labels["weekday"]) + 1)  # for sorting
+        for name, value in row.items():
+            if value is not None and (column := columns.get(name)):
+                yield Sample(f"{prefix}_{column.metric.name}", labels | column.labels, value)
 
 
 class _One(NamedTuple):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerting.finding import KINDS
 from monitor.alerting.replay import history
-from monitor.evaluation.cells import concat
-from monitor.evaluation.ledger import Ledger
-from monitor.evaluation.windows import RATIO, model_window, ratio_window
+from monitor.evaluation.evaluate import as_arrays, evaluate
+from monitor.evaluation.query import ALL_TIME, Query
+from monitor.evaluation.scores import Scores
 from monitor.periods import DAY, Floats, Ints
+from monitor.settings.alerts import KINDS
 from monitor.settings.monitor import Monitor
 from monitor.store.alerts import Alert
 from monitor.web import gauges
@@ -27,18 +27,18 @@ class Line(NamedTuple):
     values: Floats  # by block with pairs; NaN where there is none
 
 
-def lines(monitor: Monitor, ledger: Ledger, complete: int, alerts: Sequence[Alert]) -> Iterator[Line]:
-    yield from _metrics(monitor, ledger)
-    yield from _detectors(monitor, ledger, complete, alerts)
+def lines(monitor: Monitor, scores: Scores, alerts: Sequence[Alert]) -> Iterator[Line]:
+    yield from _metrics(monitor, scores)
+    yield from _detectors(monitor, scores, alerts)
 
 
-def schedule(ledger: Ledger, first: date | None, now: float) -> tuple[Ints, Ints]:
+def schedule(scores: Scores, first: date | None, now: float) -> tuple[Ints, Ints]:
     """Each sample's time, and its block's place. Weeks and months get one a day, so that one lookback suits all."""
-    calendar, latest = ledger.calendar, now - MARGIN_SECONDS
+    calendar, latest = scores.calendar, now - MARGIN_SECONDS
     times, places = [], []
-    for place, block in enumerate(ledger.between()):
+    for place, block in enumerate(scores.between()):
         start, end = (int(calendar.start(block + later).timestamp()) for later in (1, 2))
-        if place == len(ledger.blocks) - 1 and latest - start < JOINED_DAYS * DAY:
+        if place == len(scores.blocks) - 1 and latest - start < JOINED_DAYS * DAY:
             end = int(now) + DAY
         if first is None or calendar.last_day(block) >= first:
             own = [time for time in range(start, end - DAY // 2, DAY) if time <= latest]
@@ -68,37 +68,29 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
-def _metrics(monitor: Monitor, ledger: Ledger) -> Iterator[Line]:
-    measures, lengths = monitor.measures(ledger.levels), (None, *monitor.window_blocks)
-    ratio_windows = [ratio_window(ledger, length) for length in lengths]
-    ratios = np.array([[window(*table) for window in ratio_windows] for table in ledger.each("series")])
-    by_model = list(ledger.each("model"))
-    for position, length in enumerate(lengths):
-        window = model_window(ledger, length)
-        tables = [window.step(*table) for table in by_model]
-        cells = concat(ledger.levels, tables)
-        where = np.repeat(np.arange(len(tables)), list(map(len, tables))), cells.ints("model")
-        values = measures.of(cells) | {RATIO: ratios[:, position][where]}
-        for column in measures.columns():
-            grid = np.full((len(tables), len(ledger.models)), np.nan)
-            grid[where] = values[column.name]
-            labels = {"window": ledger.calendar.window_label(length) if length else "all"}
-            labels |= {"level": column.level} if column.level else {}
-            for model, own in zip(ledger.models, grid.T, strict=True):
-                yield Line(f"forecast_{column.metric.name}", {"model": model, **labels}, own)
+def _metrics(monitor: Monitor, scores: Scores) -> Iterator[Line]:
+    for length in (ALL_TIME, *monitor.window_blocks):
+        values = as_arrays(evaluate(scores, Query(window=length)))
+        where = np.searchsorted(scores.blocks, values["block"]), values["model"]
+        window = {"window": scores.calendar.window_label(length) if length else "all"}
+        for name, column in scores.measures.columns.items():
+            grid = np.full((len(scores.blocks), len(scores.models)), np.nan)
+            grid[where] = values[name]
+            for model, own in zip(scores.models, grid.T, strict=True):
+                yield Line(f"forecast_{column.metric.name}", {"model": model, **window, **column.labels}, own)
 
 
-def _detectors(monitor: Monitor, ledger: Ledger, complete: int, alerts: Sequence[Alert]) -> Iterator[Line]:
+def _detectors(monitor: Monitor, scores: Scores, alerts: Sequence[Alert]) -> Iterator[Line]:
     found: dict[tuple[str, tuple[tuple[str, str], ...]], Floats] = {}
-    for block, statuses in history(monitor, ledger, complete):
-        place = np.searchsorted(ledger.blocks, block)
+    for block, statuses in history(monitor, scores, scores.cache.complete):
+        place = np.searchsorted(scores.blocks, block)
         for sample in (sample for status in statuses.items() for sample in gauges.status_samples(*status)):
             if (key := (sample.family, tuple(sample.labels.items()))) not in found:
-                found[key] = np.full(len(ledger.blocks), np.nan)
+                found[key] = np.full(len(scores.blocks), np.nan)
             found[key][place] = sample.value
-    days = np.array([ledger.calendar.first_day(block) for block in ledger.between()], dtype="datetime64[D]")
+    days = np.array([scores.calendar.first_day(block) for block in scores.between()], dtype="datetime64[D]")
     counts: dict[tuple[str, str], Floats] = {
-        (model, kind): np.zeros(len(days)) for model in ledger.models for kind in KINDS
+        (model, kind): np.zeros(len(days)) for model in scores.models for kind in KINDS
     }
     for alert in alerts:
         if (alert.model, alert.kind) in counts:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from threading import Lock
 from urllib.parse import urlencode
 
+from sqlalchemy import Connection
 from werkzeug.exceptions import NotFound
 
 from monitor.notify.digest import detail
@@ -17,7 +18,7 @@ from monitor.notify.digest.section import MonitorView
 from monitor.notify.digest.summary import Summary, Trace
 from monitor.store import alerts, outbox
 from monitor.store.faults import Faults
-from monitor.store.state import MonitorState
+from monitor.store.state import StoredState, load_state
 from monitor.web.snapshot import MetricsSnapshot
 
 Query = Mapping[str, str]
@@ -36,7 +37,7 @@ class Pages:
     def prepare(self, name: str) -> None:
         """So that nobody waits for the first page after a tick."""
         with self.store.reading() as connection, Faults().guard(connection, name):
-            if state := MonitorState.load(connection, name):
+            if state := self._state(connection, name):
                 self._summary(state)
 
     def home(self, query: Query) -> str:
@@ -111,15 +112,18 @@ class Pages:
 
     def _read_traces(self, name: str, summary: Summary, series: int) -> dict[int, Trace]:
         with self.store.reading() as connection:
-            state = MonitorState.load(connection, name)
-            return summary.series_traces(state.ledger, series) if state else {}
+            state = self._state(connection, name)
+            return summary.series_traces(state.scores, series) if state else {}
 
-    def _summary(self, state: MonitorState) -> Summary | None:
+    def _state(self, connection: Connection, name: str) -> StoredState | None:
+        return load_state(connection, name, self.settings.monitors[name]) if name in self.settings.monitors else None
+
+    def _summary(self, state: StoredState) -> Summary | None:
         with self._summing:
-            version, summary = self._summaries.get(state.monitor, (None, None))
+            version, summary = self._summaries.get(state.name, (None, None))
             if version != state.progress.scored_version:
-                summary = summary_of(self.settings, state)
-                self._summaries[state.monitor] = state.progress.scored_version, summary
+                summary = summary_of(state)
+                self._summaries[state.name] = state.progress.scored_version, summary
                 self._traces.cache_clear()
                 self._picture.cache_clear()
             return summary
@@ -127,11 +131,7 @@ class Pages:
     @contextmanager
     def _view(self, query: Query) -> Iterator[MonitorView]:
         with self.store.reading() as connection:
-            state = (
-                MonitorState.load(connection, name)
-                if (name := query.get("monitor", "")) in self.settings.monitors
-                else None
-            )
+            state = self._state(connection, query.get("monitor", ""))
             if not state or not (summary := self._summary(state)):
                 raise NotFound("There is no such monitor, or it has no figures.")
             yield view_of(connection, state, summary)

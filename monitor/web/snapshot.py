@@ -8,7 +8,7 @@ from monitor.errors import MonitorError
 from monitor.settings.load import Settings
 from monitor.store import alerts, outbox
 from monitor.store.database import Store
-from monitor.store.state import MonitorState
+from monitor.store.state import load_state
 from monitor.web import gauges
 from monitor.web.gauges import Sample
 
@@ -46,13 +46,13 @@ class MetricsSnapshot:
     def load(self, name: str) -> None:
         """Takes the monitor's figures from the state."""
         with self.store.reading() as connection:
-            if (state := MonitorState.load(connection, name)) is None:
+            if (state := load_state(connection, name, self.settings.monitors[name])) is None or state.is_new:
                 return
             rendered = replace(self.monitors[name], scored_version=state.progress.scored_version)
             if rendered.scored_version != self.monitors[name].scored_version:
-                samples = list(gauges.score_samples(state.ledger, self.settings.monitors[name]))
+                samples = list(gauges.score_samples(state.scores, state.monitor))
                 rendered.scores = gauges.render(samples, monitor=name)
-                rendered.models = sorted({sample.labels["model"] for sample in samples})
+                rendered.models = sorted({sample.labels["model"] for sample in samples if "model" in sample.labels})
             samples = [*gauges.alert_samples(state, rendered.models, alerts.load_open(connection, [name]))]
             rendered.alerts_and_source = gauges.render([*samples, *gauges.source_samples(state)], monitor=name)
         rendered.last_tick = rendered.last_tick or _last_tick(name, state.progress.tick_seconds, None)

@@ -123,11 +123,11 @@ def test_the_flu_ensembles_low_winter(project):
 
 
 def test_an_acknowledgement_does_not_pass_to_another_drift(project):
-    project.watch(*drifting((40, 15)))
+    project.watch(*drifting((40, 15)), keep="source")
     project.tick()
     (old,) = project.alerts()
     project.run("alerts", "ack", old["id"], "known").ok()
-    project.watch(*drifting((130, 30)), exclude=[{"from": TODAY, "series": "al"}])
+    project.watch(*drifting((130, 30)), keep="source", exclude=[{"from": TODAY, "series": "al"}])
     assert "Did you mean 'all'?" in project.tick().stderr
     (new,) = of_kind(project, "bias")
     assert (new["id"] > old["id"], new["acknowledged"]) == (True, False)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.drift import START, Saved, advance, ledger_of, noise, replay, settings
+from support.drift import START, Saved, advance, noise, replay, scores_of, settings
 
 from monitor.alerting import suite
 from monitor.alerting.replay import Replay, history
@@ -35,9 +35,9 @@ def test_new_revised_and_deleted_blocks_equal_a_fresh_replay(seed):
         changed = max(known - rng.choice([0, 0, 2, 20, 70]), 1)
         forecast[changed] += rng.choice([0, 5, np.nan])
         known = min(max(known + rng.choice([-3, 1, 5, 20]), 2), len(forecast))
-        ledger, through = ledger_of(MONITOR, 200.0, forecast[:known]), START + int(known) - 1
-        result = advance(MONITOR, ledger, saved, START + int(changed), through)
-        assert result == advance(MONITOR, ledger, Saved(), START, through)
+        scores, through = scores_of(MONITOR, 200.0, forecast[:known]), START + int(known) - 1
+        result = advance(MONITOR, scores, saved, START + int(changed), through)
+        assert result == advance(MONITOR, scores, Saved(), START, through)
         assert len(saved) <= 3
     assert {found.kind for found in result.findings} >= {"bias", "limit"}
 
@@ -46,7 +46,7 @@ def test_later_blocks_and_series_change_nothing_earlier():
     forecast = eventful(4)
     early = replay(200.0, forecast[:64, :, :2], MONITOR)
     assert early.findings
-    assert early == advance(MONITOR, ledger_of(MONITOR, 200.0, forecast), Saved(), START, START + 63)
+    assert early == advance(MONITOR, scores_of(MONITOR, 200.0, forecast), Saved(), START, START + 63)
 
 
 def test_numbering_does_not_matter():
@@ -59,29 +59,29 @@ def test_numbering_does_not_matter():
 
 
 def test_most_days_write_nothing():
-    ledger, saved = ledger_of(MONITOR, 200.0, eventful(6)), Saved()
+    scores, saved = scores_of(MONITOR, 200.0, eventful(6)), Saved()
     for through in np.repeat(np.arange(START, START + 80), 2).tolist():
-        advance(MONITOR, ledger, saved, through + 1, through)
+        advance(MONITOR, scores, saved, through + 1, through)
         assert min(saved) < through - 28
     assert saved.writes <= 3 + 80 / 4
 
 
 def test_checkpoints_of_other_settings_or_versions_are_ignored(monkeypatch):
-    ledger, saved, through = ledger_of(MONITOR, 200.0, eventful(7)), Saved(), START + 159
-    advance(settings(budget=20), ledger, saved, START, through)
-    assert advance(MONITOR, ledger, saved, through + 1, through) == advance(MONITOR, ledger, Saved(), START, through)
+    scores, saved, through = scores_of(MONITOR, 200.0, eventful(7)), Saved(), START + 159
+    advance(settings(budget=20), scores, saved, START, through)
+    assert advance(MONITOR, scores, saved, through + 1, through) == advance(MONITOR, scores, Saved(), START, through)
     before = dict(saved)
     monkeypatch.setattr(suite, "VERSION", suite.VERSION + 1)
-    advance(MONITOR, ledger, saved, through + 1, through)
+    advance(MONITOR, scores, saved, through + 1, through)
     assert all(saved[key] != data for key, data in before.items())
 
 
 def test_history_gives_each_blocks_status():
-    ledger = ledger_of(MONITOR, 200.0, eventful(8))
-    statuses = dict(history(MONITOR, ledger, START + 159))
-    assert list(statuses) == ledger.blocks.tolist()
-    assert statuses[START + 60] == advance(MONITOR, ledger, Saved(), START, START + 60).status
+    scores = scores_of(MONITOR, 200.0, eventful(8))
+    statuses = dict(history(MONITOR, scores, START + 159))
+    assert list(statuses) == scores.blocks
+    assert statuses[START + 60] == advance(MONITOR, scores, Saved(), START, START + 60).status
 
 
 def test_no_complete_block_gives_nothing():
-    assert advance(MONITOR, ledger_of(MONITOR, 200.0, eventful(9)), Saved(), START, START - 1) == Replay([], {})
+    assert advance(MONITOR, scores_of(MONITOR, 200.0, eventful(9)), Saved(), START, START - 1) == Replay([], {})

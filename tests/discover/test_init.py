@@ -187,7 +187,7 @@ def test_parquet_and_a_replaced_file(init, project, monkeypatch):
     monkeypatch.setattr("monitor.source.table.SMALL_TABLE", 10)
     monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 1)
     BOTH.assign(forecast=100.0).to_parquet("both.parquet")
-    init("both.parquet")
+    init("both.parquet", "--set", "keep=source")
     BOTH.to_parquet("both.parquet")
     project.tick()
     assert_right(project.report("series,week"))

@@ -27,7 +27,9 @@ def test_rows_of_quantiles_score_as_columns_do(project, database, levels):
 def test_levels_that_come_and_go(project):
     forecasts, actuals = rich(30)
     rows = long(forecasts)
-    project.watch(rows, actuals, RICH, forecasts=LONG, alerts={"limits": {"coverage_80": {"below": 0.1}}})
+    project.watch(
+        rows, actuals, RICH, keep="source", forecasts=LONG, alerts={"limits": {"coverage_80": {"below": 0.1}}}
+    )
     project.tick()
     before = project.report()
     project.source.insert("forecasts", rows[rows.level != 0.5].replace({"level": {0.1: 0.25, 0.9: 0.75}}))

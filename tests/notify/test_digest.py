@@ -17,10 +17,10 @@ def digest(project, *arguments):
 
 def test_a_quiet_week_and_a_young_model(project):
     forecasts, actuals = drifting()
-    project.watch(forecasts, actuals)
+    project.watch(forecasts, actuals, keep="source")
     project.tick()
     assert project.run("digest").stdout.startswith("Forecasts: no drift this week\n\nmain: the 7 days to")
-    project.watch(forecasts, actuals[-5:])
+    project.watch(forecasts, actuals[-5:], keep="source")
     project.tick()
     assert "no drift" not in digest(project)
     assert "too little history to judge default" in digest(project)

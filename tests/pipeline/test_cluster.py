@@ -14,7 +14,7 @@ from support.data import RICH, ROOT, rich
 from support.project import Project
 from support.servers import free_port, wait_for
 
-from monitor.pipeline import cluster as remote
+from monitor.pipeline import executors as remote
 
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -56,7 +56,6 @@ def test_workers_give_the_local_state_even_if_one_is_killed(project, database, c
     address, workers, log = cluster
     monkeypatch.setattr("monitor.pipeline.reader.CHUNK_ROWS", 60)
     monkeypatch.setattr("monitor.pipeline.reader.SCANS", 1000)
-    monkeypatch.setattr(remote, "FIRST_REACH", 1)
     forecasts, actuals = rich(200)
     for frame in (forecasts, actuals):  # names that only some workers meet
         frame["site"] += frame.date.str[5:7].where(frame.site == "South", "")

@@ -22,12 +22,13 @@ from sqlalchemy import event
 from support import reference
 from support.data import RICH, merged, rich
 
-from monitor.evaluation.breakdown import By, breakdown
+from monitor.evaluation.evaluate import evaluate, labelled
+from monitor.evaluation.query import Query, parse_by
 from monitor.pipeline.tick import tick
 from monitor.settings.load import validate
 from monitor.store import alerts
 from monitor.store.database import Store
-from monitor.store.state import MonitorState
+from monitor.store.state import commit, load_state, next_state
 
 FIRST_DAY, WINDOW, AUDIT_TICKS = date(2025, 1, 1), 7, 4
 TICK = timedelta(minutes=10)
@@ -62,7 +63,13 @@ class Exactness(RuleBasedStateMachine):
             self.source.execute(f"CREATE TABLE {side} ({columns})")
         changed = {side: {"changed": "changed"} if side in stamped else {} for side in COLUMNS}
         self.monitor = merged(
-            RICH | {"url": f"sqlite:///{self.folder}/source.db", "windows": [WINDOW], "horizons": {"min": -1}},
+            RICH
+            | {
+                "url": f"sqlite:///{self.folder}/source.db",
+                "keep": "source",
+                "windows": [WINDOW],
+                "horizons": {"min": -1},
+            },
             forecasts=changed["forecasts"] | {"data_lag": lag},
             actuals=changed["actuals"] | {"missing": missing},
             alerts={"limits": {"mae": {"above": 25}}},
@@ -164,11 +171,8 @@ class Exactness(RuleBasedStateMachine):
         pairs = reference.pairs(*tables, self.monitor, now=self.now)
         by = self.random.choice(["", "series,day", "horizon", "series,month"])
         with self.store.reading() as connection:
-            ledger = MonitorState.load(connection, "main").ledger
-            batches = breakdown(
-                ledger, self.settings().monitors["main"].measures(ledger.levels), By.parse(by), None, None
-            )
-            rows = [row for batch in batches for row in batch.records()]
+            scores, query = self.state(connection).scores, Query(parse_by(by))
+            rows = labelled(scores, query, evaluate(scores, query)).to_dicts()
         reference.assert_agrees(rows, reference.summarise(pairs, self.monitor, by))
         with closing(self.open(f"fresh-{done['steps']}")) as fresh:
             tick(self.settings(), "main", fresh, self.now)
@@ -180,7 +184,7 @@ class Exactness(RuleBasedStateMachine):
         self.stamp += when == "new"
         stamp = {"new": self.stamp, "tied": newest, "out of order": 0}[when]
         with self.store.reading() as connection:
-            cursor = getattr(MonitorState.load(connection, "main").progress, side).cursor
+            cursor = self.state(connection).progress.positions[side].cursor
         self.source.execute(statement, (*parameters, stamp, row[0]))
         is_announced = cursor is not None and stamp >= int(cursor[1])
         self.needs_audit |= not (is_announced or self.is_looked_at(side, row[1]))
@@ -203,6 +207,9 @@ class Exactness(RuleBasedStateMachine):
     def settings(self):
         return validate({"audit_every": TICK * AUDIT_TICKS, "monitors": {"main": self.monitor}}, "the test")
 
+    def state(self, connection):
+        return load_state(connection, "main", self.settings().monitors["main"])
+
     def open(self, name):
         store = Store(
             validate(
@@ -215,13 +222,12 @@ class Exactness(RuleBasedStateMachine):
 
     def tick(self, store):
         # The audit's share follows the time between ticks, which must not include the days that the data moved on.
-        with store.reading() as connection:
-            state = MonitorState.load(connection, "main")
-        if state:
-            for side in COLUMNS:
-                getattr(state.progress, side).audited_at = self.now.timestamp()
-            with store.ticking() as connection:
-                state.save(connection)
+        with next_state(store, "main", self.settings().monitors["main"]) as state:
+            for position in state.progress.positions.values():
+                position.audited_at = self.now.timestamp()
+            if state.version:
+                with commit(state):
+                    pass
         self.now += TICK
         tick(self.settings(), "main", store, self.now)
 
@@ -236,7 +242,9 @@ def test_the_state_equals_a_fresh_calculation(monkeypatch):
         "source.table.SMALL_TABLE": 20,
         "source.changes.AUDIT_ROWS": 10,
         "pipeline.reader.CHUNK_ROWS": 150,
-        "pipeline.reader.STAGE_ROWS": 200,
+        "archive.merge.BATCH_ROWS": 200,
+        "archive.paged.PAGE_ROWS": 64,
+        "evaluation.cache.LONGEST_PAGE": 16,
         "store.blobs.HELD_BYTES": 20_000,
     }.items():
         monkeypatch.setattr(f"monitor.{name}", size)

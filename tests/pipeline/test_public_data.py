@@ -32,12 +32,10 @@ def test_89_versions_of_the_actuals_end_as_the_last_one_alone(project, tmp_path)
 
     project.watch(forecasts, version(dates[0]), FLU)
     project.source.execute("CREATE INDEX forecasts_time ON forecasts (target_end_date)")
-    paired = False
     for day in dates:
         project.source.load("actuals", actuals := version(day))
         project.source.execute("CREATE INDEX actuals_time ON actuals (date)")
-        paired = paired or actuals.date.max() >= forecasts.target_end_date.min()
-        assert project.run("run", "--once").status == (0 if paired else 1)
+        project.tick()
 
     fresh = Project(tmp_path / "fresh")
     fresh.watch(forecasts, actuals, FLU)

@@ -17,7 +17,7 @@ def large(project, monkeypatch):
     monkeypatch.setattr("monitor.source.table.SMALL_TABLE", 20)
     monkeypatch.setattr("monitor.source.changes.AUDIT_ROWS", 4)
     tables = [table.assign(stamp=5) for table in plain(range(DAYS), range(DAYS))]
-    project.watch(*tables, forecasts={"changed": "stamp"}, actuals={"changed": "stamp"})
+    project.watch(*tables, keep="source", forecasts={"changed": "stamp"}, actuals={"changed": "stamp"})
     project.tick()
     return project
 

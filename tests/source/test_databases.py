@@ -188,7 +188,7 @@ def test_the_changed_column_finds_old_rows_of_a_large_table(project, database, k
 
     forecasts, actuals = (frame.assign(stamp=stamp(1)) for frame in plain([10] * 90, [12] * 90))
     changed = {"changed": "stamp"}
-    project.watch(forecasts, actuals, database=database, forecasts=changed, actuals=changed)
+    project.watch(forecasts, actuals, database=database, keep="source", forecasts=changed, actuals=changed)
     if database.kind == "mariadb":
         kind = {"TIMESTAMP": "DATETIME(6)", "TIMESTAMPTZ": "TIMESTAMP(6)"}.get(kind, kind)
     database.load("forecasts", forecasts, date="DATE", stamp=kind)
@@ -209,7 +209,7 @@ def test_the_changed_column_finds_old_rows_of_a_large_table(project, database, k
 def test_one_stamp_far_ahead_hides_no_later_change(project, database, far):
     forecasts, actuals = plain([10] * 90, [12] * 90)
     forecasts["stamp"] = pd.Timestamp("2025-06-01")
-    project.watch(forecasts, actuals, database=database, forecasts={"changed": "stamp"})
+    project.watch(forecasts, actuals, database=database, keep="source", forecasts={"changed": "stamp"})
     database.execute(f"UPDATE forecasts SET stamp = '{far}' WHERE date = '2025-01-10'")
     project.tick()
     database.execute("UPDATE forecasts SET forecast = 102, stamp = '2025-06-02' WHERE date = '2025-02-01'")

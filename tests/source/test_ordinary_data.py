@@ -42,7 +42,7 @@ def test_settings_that_choose_rows(project, changes):
 
 @pytest.mark.parametrize("how", ["sum", "mean"])
 @pytest.mark.parametrize(
-    ("fine", "count", "frequency"), [("hour", 200, "day"), ("day", 66, "week"), ("day", 130, "month")]
+    ("fine", "count", "frequency"), [("hour", 192, "day"), ("day", 66, "week"), ("day", 130, "month")]
 )
 def test_combine(project, how, fine, count, frequency):
     forecasts, actuals = rich(12, frequency)[0], rich(count, fine)[1]
@@ -221,13 +221,22 @@ def test_csv_keeps_formulas_as_text(project):
     assert {(row["model"], float(row["bias"])) for row in rows} == {("'=2", -2)}
 
 
+@pytest.mark.parametrize("column", ["site", "model"])
+def test_a_name_that_is_too_long_costs_only_its_row(project, database, column):
+    forecasts, actuals = rich(10)
+    rows = forecasts[:2].assign(**{column: ["x" * 501, "y" * 500]})
+    monitor = project.watch(pd.concat([forecasts, rows]), actuals, RICH, database=database)
+    project.tick()
+    reference.assert_agrees(project.report(), reference.report(pd.concat([forecasts, rows[1:]]), actuals, monitor))
+    assert "Left out: 1 of the forecasts, with a name of more than 500 characters" in project.run("check").ok().stdout
+
+
 @pytest.mark.parametrize(
     ("name", "needed", "what"),
     [
         ("SERIES", 2, "series"),
         ("MODELS", 2, "models"),
         ("HORIZONS", 3, "horizons"),
-        ("NAME_LENGTH", 6, "characters in a name"),
         ("ROWS_PER_BLOCK", 12, "rows in one period"),
         ("STREAMS", 4, "pairings of model and series"),
     ],

@@ -91,15 +91,16 @@ def test_the_state_goes_away_and_comes_back(project, new_database):
     standby.wait_for(lambda: {mae(holder), mae(standby)} == {5, None}, "exactly one to go on")
 
 
-def test_an_empty_or_missing_source_is_an_outage(project):
+@pytest.mark.parametrize("keep", ["issued", "source"])
+def test_an_empty_or_missing_source_is_an_outage(project, keep):
     forecasts, actuals = plain([10], [12])
-    project.watch(forecasts, actuals)
+    project.watch(forecasts, actuals, keep=keep)
     daemon = project.start()
-    for accident in ("DELETE FROM actuals", "DELETE FROM forecasts", "DROP TABLE actuals"):
+    for accident in ("DELETE FROM actuals", "DROP TABLE actuals", *["DELETE FROM forecasts"] * (keep == "source")):
         project.source.execute(accident)
         wait_for_failure(daemon)
         assert mae(daemon) == project.report()[0]["mae"] == 2
-        project.watch(forecasts, actuals)
+        project.watch(forecasts, actuals, keep=keep)
         wait_for_recovery(daemon, 2)
 
 
@@ -177,7 +178,7 @@ def test_state_from_a_newer_release_is_refused_and_untouched(project):
 
 def test_old_figures_are_served_until_a_rebuild_is_whole(project):
     forecasts, actuals = rich(28)
-    project.watch(forecasts, actuals, RICH)
+    project.watch(forecasts, actuals, RICH, keep="source")
     project.tick()
     before = project.report()
     changes = {"frequency": "week", "forecasts": {"intervals": None}, "actuals": {"table": "weekly"}}
@@ -198,7 +199,7 @@ def test_old_figures_are_served_until_a_rebuild_is_whole(project):
 
 
 def test_each_scrape_is_one_whole_snapshot_while_series_come_and_go(project):
-    project.watch(*rich(10), RICH)
+    project.watch(*rich(10), RICH, keep="source")
     project.source.execute("CREATE TABLE kept AS SELECT * FROM forecasts WHERE site = 'South'")
     project.configure(poll="10ms")
     daemon = project.start()

@@ -17,13 +17,14 @@ def state_of(project):
 
 
 def damage(project, kinds="%"):
-    statement = "UPDATE forecast_monitor_blobs SET data = :junk WHERE monitor = 'broken' AND kind LIKE :kinds"
-    state_of(project).execute(statement, junk=b"\xff\xfe junk", kinds=kinds)
+    for table in ("archive", "cache"):
+        statement = f"UPDATE forecast_monitor_{table} SET data = :junk WHERE monitor = 'broken' AND kind LIKE :kinds"
+        state_of(project).execute(statement, junk=b"\xff\xfe junk", kinds=kinds)
 
 
 def two_monitors(project, *changes):
     project.watch(*drifting(), name="broken", forecasts={"table": "f"}, actuals={"table": "a"})
-    project.watch(*drifting(*changes), name="healthy")
+    project.watch(*drifting(*changes), name="healthy", keep="source")
     project.tick()
 
 
@@ -42,13 +43,10 @@ def test_a_pair_on_the_first_day_of_1970(project):
     assert errors_by_site(project) == {"North": 1}
 
 
-@pytest.mark.parametrize("old_key", [False, True])
-def test_a_stray_forecast_in_1970_moves_no_figures(project, old_key):
+def test_a_stray_forecast_in_1970_moves_no_figures(project):
     project.watch(*site("North", 1, "2025-01-01"), SITES)
     project.configure(audit_every="1ms")
     project.tick()
-    if old_key:
-        state_of(project).execute("UPDATE forecast_monitor_blobs SET kind = 'series' WHERE kind = 'series_names'")
     assert errors_by_site(project) == {"North": 1}
     project.source.insert("forecasts", site("North", 1)[0][:1])
     project.tick()
@@ -67,10 +65,8 @@ def test_a_stray_forecast_in_1970_moves_no_figures(project, old_key):
         *(
             (command, kinds)
             for command in ("report", "report --format json", "report --format html", "digest", "history")
-            for kinds in ("%", "series/%")  # all of it, or only what is read late
-            if (command, kinds) != ("history", "series/%")
+            for kinds in ("%", "by_model")  # all of it, or only what is read late
         ),
-        ("history", "model"),
     ],
 )
 def test_commands_give_the_healthy_monitors(project, command, kinds):
@@ -101,17 +97,17 @@ def test_the_digest_names_the_broken_monitor_and_claims_no_calm(project, webhook
 
 
 def test_a_failed_statement_does_not_abort_the_others_on_postgresql(project, new_database, monkeypatch):
-    from monitor.store.state import MonitorState
+    from monitor.store import state
 
     project.configure(state_url=new_database("postgresql").url)
     two_monitors(project)
-    load = MonitorState.load
+    load = state._row
 
     def failing(connection, name):
         connection.exec_driver_sql(f"SELECT 1 / {int(name != 'broken')}")
         return load(connection, name)
 
-    monkeypatch.setattr(MonitorState, "load", failing)
+    monkeypatch.setattr(state, "_row", failing)
     for command in ("digest", "report"):
         result = project.run(command)
         assert (result.status, CAUTION in result.stderr, "healthy: " in result.stdout) == (1, True, True)

@@ -1,12 +1,14 @@
 """Simulated forecasts, and the way from their arrays to alerts, for the detectors' tests."""
 
 import numpy as np
+import polars as pl
 
 from monitor.alerting.replay import Replayer
-from monitor.evaluation import codec
-from monitor.evaluation.ledger import Ledger, MemoryShelf
-from monitor.evaluation.pairs import Pairs, score
+from monitor.archive.merge import MIRROR
+from monitor.archive.reach import Reach
+from monitor.pipeline.derive import start_rescoring
 from monitor.settings.monitor import Monitor
+from monitor.store.state import empty_state
 
 START = 20_089  # 1 January 2025
 
@@ -34,40 +36,47 @@ def settings(frequency="day", limits=None, budget=1, **more):
     return Monitor(url="sqlite://", frequency=frequency, forecasts=side, actuals=side, alerts=alerts, **more)
 
 
-def ledger_of(monitor, actual, forecast, margin=None, models=None, series=None, start=START):
+def scores_of(monitor, actual, forecast, margin=None, models=None, series=None, start=START):
     """`forecast` is by block, model, and maybe series and horizon, with NaN for no pair. `margin` is of 80%."""
-    forecast = np.asarray(forecast, dtype=float)
-    arrays = np.broadcast_arrays(actual, forecast, 0.0 if margin is None else margin)
+    arrays = np.broadcast_arrays(actual, np.asarray(forecast, dtype=float), 0.0 if margin is None else margin)
     actual, forecast, margins = (values.reshape((*values.shape, 1, 1)[:4]) for values in arrays)
-    naive = np.full(actual.shape, np.nan)
-    naive[monitor.season_periods :] = actual[: -monitor.season_periods]
+    _, model_count, series_count, _ = forecast.shape
+    # Models with actuals of their own get series of their own, under the same names.
+    apart = not (actual == actual[:, :1]).all()
+    if margin is not None:
+        intervals = monitor.forecasts.model_copy(update={"intervals": {80.0: ("lower", "upper")}})
+        monitor = monitor.model_copy(update={"forecasts": intervals})
+    archive = (state := empty_state("main", monitor)).archive
+    archive.models.names += models or [f"m{number}" for number in range(model_count)]
+    archive.series.names += (series or [f"s{number}" for number in range(series_count)]) * (model_count if apart else 1)
+
+    def rows(block, model, item, **columns):
+        keys = {"block": block + start, "period": block + start, "series": item + model * series_count * apart}
+        return pl.DataFrame(keys | columns).cast(dict.fromkeys(keys, pl.Int32))
+
     where = block, model, item, horizon = np.nonzero(~np.isnan(forecast))
-    block, point = block + start, forecast[where]
-    intervals = {} if margin is None else {80.0: (point - margins[where], point + margins[where])}
-    values = point, actual[where], np.full(len(block), np.nan), naive[where]
-    shelf = {
-        (kind, number): codec.pack_cells(cells)
-        for kind, table in score(Pairs(block, block, None, horizon + 1, model, item, *values, intervals)).items()
-        if kind != "shared"
-        for number, cells in table.blocks()
-    }
-    models = models or [f"m{number}" for number in range(forecast.shape[1])]
-    series = series or [f"s{number}" for number in range(forecast.shape[2])]
-    ledger = Ledger(MemoryShelf(shelf), monitor.calendar, tuple(intervals), np.unique(block), models, series)
-    for kind, run, cells in ledger.rollups(ledger.blocks.tolist()):
-        if len(cells):
-            shelf[kind, run] = codec.pack_cells(cells)
-    return ledger
+    issued = rows(block, model, item, horizon=horizon + 1, origin=block - horizon, value=forecast[where])
+    if margin is not None:
+        issued = issued.with_columns(
+            lower_80=issued["value"] - margins[where], upper_80=issued["value"] + margins[where]
+        )
+    archive.forecasts.merge(issued.with_columns(model=model), [], MIRROR, 0, None)
+    where = np.nonzero(~np.isnan(actual[:, : model_count if apart else 1, :, 0]))
+    observed = rows(*where, value=actual[(*where, 0)].astype(float), rows=np.ones(len(where[0]), dtype=np.int64))
+    archive.actuals.merge(observed, [], MIRROR)
+    last = start + len(forecast) - 1
+    list(start_rescoring(state, Reach(start, 0, last, last, last, last, 0)).run())
+    return state.scores
 
 
-def advance(monitor, ledger, saved, changed_from, through):
-    return Replayer(monitor, saved, through).finish(ledger, changed_from)
+def advance(monitor, scores, saved, changed_from, through):
+    return Replayer(monitor, scores, saved, through, changed_from).finish()
 
 
 def replay(actual, forecast, monitor=None, start=START, **more):
     monitor = monitor or settings()
-    ledger = ledger_of(monitor, actual, forecast, start=start, **more)
-    return advance(monitor, ledger, Saved(), start, int(ledger.blocks[-1]))
+    scores = scores_of(monitor, actual, forecast, start=start, **more)
+    return advance(monitor, scores, Saved(), start, scores.blocks[-1])
 
 
 def alerts(errors, monitor=None, kind="bias", **more):

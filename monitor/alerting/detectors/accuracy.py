@@ -49,8 +49,8 @@ class Accuracy(StreamDetector[Growth]):
         super().__init__(context, Growth)
 
     def judge(self, seen: Observation, state: Growth, columns: Ints) -> None:
-        bias, miss = self.context.bias, seen.per_pair("abs_error")
-        naive = np.stack([seen.per_pair("error_beside_naive"), seen.per_pair("naive_error")])
+        bias, miss = self.context.bias, seen.per_pair("abs_error_sum")
+        naive = np.stack([seen.per_pair("error_beside_naive_sum"), seen.per_pair("naive_error_sum")])
         growth = clip(bias.present_level / (state.usual_level + TINY), 1, HUGE)
         usual, has_bias = state.usual_miss * growth, (bias.side != 0) & (state.side == 0)
         expected = usual * (1 + YOUNG / (state.usual_steps + 1)) + np.abs(bias.centre) * has_bias
@@ -73,7 +73,7 @@ class Accuracy(StreamDetector[Growth]):
         threshold = self.rarity - DISCOUNT + np.where(suspected, np.inf, 0)
         self.resolve(seen.block, seen.keys, state, state.recovery >= np.log(self.per_year) * CLOSE_FACTOR)
         for sign, column in state.raising(threshold, self.context.crowding, bias.held_carry_over, self.pace):
-            model, series = names(self.context.ledger, seen.keys[column])
+            model, series = names(self.context.scores, seen.keys[column])
             since, (now, before) = int(state.run_since[sign, column]), state.shown(sign, column)
             if now > before:
                 words = (wording.grown_misses, wording.behind_naive)[sign]

@@ -42,7 +42,7 @@ class Bias(StreamDetector[Cusum]):
         totals = np.flatnonzero(seen.is_total)
         figures = (*state.sums(totals), state.threshold[totals], state.steps[totals] > self.pace.warm_up)
         for model, *own in zip(seen.models.tolist(), *(column.tolist() for column in figures), strict=True):
-            self.context.status[self.context.ledger.models[model]] = Status(*own)
+            self.context.status[self.context.scores.models[model]] = Status(*own)
 
     def _share_budget(self) -> Floats:
         """A model has one budget, and the series that it has had so far share another."""
@@ -73,19 +73,19 @@ class Bias(StreamDetector[Cusum]):
         return announced
 
     def _finding(self, seen: Observation, state: Cusum, side: int, column: int) -> Finding:
-        ledger, key, run = self.context.ledger, int(seen.keys[column]), (side, column)
-        model, series = names(ledger, key)
+        history, key, run = self.context.history, int(seen.keys[column]), (side, column)
+        model, series = names(self.context.scores, key)
         (bias, lasted), steps = state.drift(side, column), state.run_steps[run]
-        since = ledger.between(None, seen.block)[-lasted] if lasted else int(state.run_since[run])
-        periods = len(ledger.between(since, seen.block)) * int(seen.by_series["periods"].max())
+        since = history.between(None, seen.block)[-lasted] if lasted else int(state.run_since[run])
+        periods = len(history.between(since, seen.block)) * int(seen.by_series["periods"].max())
         drift = wording.Drift(bias, float(state.run_volume[run] / steps), periods, since, bool(state.side[column]))
         drift.others = causes.other_models(seen, state, side, column)
         if series is None:
             span = (key // STRIDE, SIDES[side, 0], since, seen.block)
             drift.only_far = key & FAR == FAR
-            if not drift.only_far and len(seen.by_series) > len(seen.models):
-                drift.series = causes.main_series(ledger, *span)
+            if not drift.only_far and seen.cell_count > len(seen.models):
+                drift.series = causes.main_series(history, *span)
             if seen.by_series["pairs"].sum() > seen.by_series["periods"].sum():
-                drift.horizons = causes.main_horizons(ledger, *span, only_far=drift.only_far)
+                drift.horizons = causes.main_horizons(history, *span, only_far=drift.only_far)
         message = wording.bias(self.context.monitor, model, series, drift)
         return Finding(model, series, self.kind, DIRECTIONS[side], since, seen.block, None, message, abs(bias))

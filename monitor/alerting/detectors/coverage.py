@@ -9,8 +9,8 @@ from monitor.alerting.detector import Context, StreamDetector
 from monitor.alerting.detectors.alarm import Alarm, Law, Signs
 from monitor.alerting.finding import Finding
 from monitor.alerting.streams import TINY, Observation, names
-from monitor.evaluation.cells import level_label
 from monitor.periods import Floats, Ints
+from monitor.settings.fields import level_label
 
 # Values are the share of actuals outside the interval.
 TRIPLED_ODDS = Law(variance=lambda mean: mean * (1 - mean), troubled=lambda mean: 3 * mean / (1 + 2 * mean), most=1e3)
@@ -32,7 +32,7 @@ class Coverage(StreamDetector[Alarm]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, Alarm)
-        self.levels = watched_levels(context.ledger.levels)
+        self.levels = watched_levels(context.scores.levels)
         self.spreads_across = np.array([[2 * NormalDist().inv_cdf(0.5 + level / 200)] for level in self.levels])
 
     def step(self, seen: Observation) -> None:
@@ -50,10 +50,10 @@ class Coverage(StreamDetector[Alarm]):
         count = np.maximum(intervals, 1)
         held, claimed = summed("covered") / count, np.array(self.levels)[:, None] / 100
         least = np.maximum(1 / count, LEAST_DISPERSION)
-        width, bias = summed("width") / count, self.context.bias
+        width, bias = summed("width_sum") / count, self.context.bias
         # One drift is one alert: what an open bias would push outside a normal interval is left to that alert.
         has_bias = (bias.side != 0) & (state.side == 0)
-        spread = width * seen.summed(np.ones(len(seen.by_series))) / self.spreads_across + TINY
+        spread = width * seen.summed(np.ones(seen.cell_count)) / self.spreads_across + TINY
         explained = np.maximum(np.exp(-PUSH * (bias.centre * has_bias / spread) ** 2), LEAST_HELD)
         signs = Signs(1 - held, intervals > 0, 1 - claimed * explained, least, (held, width))
         state.step(seen.block, signs, TRIPLED_ODDS, bias.held_carry_over, self.pace)
@@ -62,7 +62,7 @@ class Coverage(StreamDetector[Alarm]):
         for sign, column in state.raising(
             self.rarity - DISCOUNT, self.context.crowding, bias.held_carry_over, self.pace
         ):
-            model, series = names(self.context.ledger, seen.keys[column])
+            model, series = names(self.context.scores, seen.keys[column])
             since, (share, wide) = int(state.run_since[sign, column]), state.shown(sign, column)
             level, worse = self.levels[sign], bool(state.side[column])
             message = wording.coverage(self.context.monitor, model, series, level, share, wide, since, worse)

@@ -7,8 +7,7 @@ from monitor.alerting.detector import Context
 from monitor.alerting.finding import Finding
 from monitor.alerting.memory import Memory, Row, StreamState
 from monitor.alerting.streams import STRIDE, Observation
-from monitor.evaluation.cells import Cells
-from monitor.evaluation.windows import Stepper, metric_window
+from monitor.evaluation.query import ALL_TIME, Query
 from monitor.periods import Floats
 from monitor.settings.alerts import Limit
 
@@ -32,17 +31,15 @@ class Rule:
     """One limit, with the window that it is judged on."""
 
     def __init__(self, context: Context, name: str, limit: Limit) -> None:
-        monitor, ledger = context.monitor, context.ledger
+        monitor = context.monitor
         self.context, self.name = context, name
         self.bounds = {1: limit.above, -1: limit.below}
         self.length = limit.blocks(monitor.calendar, monitor.window_blocks[-1])
-        self.values: Stepper = self._cusums
+        self._known: dict[int, Floats] = {}
         self.wait = 0
         if name != "cusum":
-            measures = monitor.measures(ledger.levels)
-            self.values = metric_window(ledger, measures, name, self.length)
             # A model's first few blocks are too few to judge by, and a count is short until its window is full.
-            counts = any(column.metric.whole for column in measures.columns() if column.name == name)
+            counts = context.scores.measures.columns[name].metric.whole
             shortest = monitor.window_blocks[0]
             self.wait = (self.length or shortest) if counts else min(self.length or shortest, shortest)
 
@@ -51,11 +48,24 @@ class Rule:
         bound = self.bounds[side]
         return -1.0 if bound is None else side * (value - bound) + (margin - ROUNDING) * abs(bound)
 
-    def _cusums(self, _block: int, _by_series: Cells) -> Floats:
+    def values(self, block: int) -> Floats:
+        """By model, NaN where undefined."""
+        if self.name == "cusum":
+            return self._cusums()
+        if block not in self._known:
+            context = self.context
+            answer = context.history.ask(Query((), [self.name], block, context.last, window=self.length or ALL_TIME))
+            blocks = context.history.between(block, context.last)
+            grid = np.full((len(blocks), len(context.scores.models)), np.nan)
+            grid[np.searchsorted(blocks, answer["block"]), answer["model"]] = answer[self.name]
+            self._known = dict(zip(blocks, grid, strict=True))
+        return self._known[block]
+
+    def _cusums(self) -> Floats:
         """The larger of the two sums. With a negative `below`, the sum for low forecasts counts as negative."""
         low_sign = -1 if (self.bounds[-1] or 0) < 0 else 1
-        values = np.full(len(self.context.ledger.models), np.nan)
-        for number, model in enumerate(self.context.ledger.models):
+        values = np.full(len(self.context.scores.models), np.nan)
+        for number, model in enumerate(self.context.scores.models):
             if (status := self.context.status.get(model)) and status.judged:
                 values[number] = max(status.cusum_high, low_sign * status.cusum_low, key=abs)
         return values
@@ -74,13 +84,13 @@ class Limits:
         state = self.memory.state
         state.first_block[columns[state.started[columns] == 0]] = seen.block
         state.started[columns] = 1
-        values = [rule.values(seen.block, seen.by_series).tolist() for rule in self.rules]
+        values = [rule.values(seen.block).tolist() for rule in self.rules]
         # Models without pairs in this block are judged too, since their windows move on.
         for column, key in enumerate(self.memory.keys.tolist()):
             model, place = divmod(key, STRIDE)
             if seen.block - state.first_block[column] + 1 >= self.rules[place].wait:
                 self._judge(
-                    seen.block, column, self.context.ledger.models[model], self.rules[place], values[place][model]
+                    seen.block, column, self.context.scores.models[model], self.rules[place], values[place][model]
                 )
 
     def _judge(self, block: int, column: int, model: str, rule: Rule, value: float) -> None:

@@ -12,10 +12,8 @@ from monitor.alerting.detector import Context
 from monitor.alerting.finding import ACTUALS, ALL_MODELS, Finding, Status
 from monitor.alerting.memory import Memory, Row, StreamState
 from monitor.alerting.streams import STRIDE, Observation
-from monitor.evaluation.cells import NO_HORIZON
-from monitor.periods import DAY, Calendar, Floats
+from monitor.periods import DAY, Floats
 from monitor.settings.monitor import Monitor
-from monitor.source.rows import Mark
 
 RENEWALS, RECENT_BLOCKS = 12, 60
 ENOUGH = 8  # waits, before the longest is taken for an exception
@@ -50,8 +48,8 @@ class Rhythm:
 
     def step(self, seen: Observation) -> None:
         columns, cells = self.memory.columns(seen.models * STRIDE), seen.by_horizon
-        shortest = np.full(len(self.context.ledger.models), np.inf)
-        np.minimum.at(shortest, cells.ints("model"), np.where(cells["item"] == NO_HORIZON, 0, cells["item"]))
+        shortest = np.full(len(self.context.scores.models), np.inf)
+        np.minimum.at(shortest, cells["model"], cells["horizon"])
         origin = seen.block - shortest[seen.models] // self.context.monitor.calendar.periods_per_block
         state = self.memory.borrow(columns)
         renewed = np.flatnonzero((origin > state.origin) | (state.count == 0))
@@ -67,7 +65,7 @@ class Rhythm:
         due = np.where(state.count > 2, state.origin + state.patience, seen.block + 1 + self.slack)
         self.memory.give_back(columns, state)
         for model, newest, last in zip(seen.models.tolist(), state.origin.tolist(), due.tolist(), strict=True):
-            status = self.context.status[self.context.ledger.models[model]]
+            status = self.context.status[self.context.scores.models[model]]
             status.origin, status.due = int(newest), last
 
 
@@ -84,21 +82,22 @@ def stale_models(monitor: Monitor, status: Mapping[str, Status], complete: int, 
 
 
 def stale_actuals(
-    monitor: Monitor, marks: Mapping[int, Mark], now: datetime, stamped: Callable[[int], Mapping[int, float]]
+    monitor: Monitor,
+    periods: Mapping[int, int],
+    arrived: Callable[[], Mapping[int, float]],
+    now: datetime,
+    *,
+    has_scraps: bool,
 ) -> Iterator[Finding]:
-    """`stamped` gives, from a block on, when the source says that each block's first row was written."""
-    calendar, today = monitor.calendar, monitor.calendar.block_at(now)
-    blocks = sorted(block for block, mark in marks.items() if mark.usable and block <= today)[-RECENT_BLOCKS:]
-    if not blocks:
-        return
-    ends = np.array([_end(calendar, block, marks[block]) for block in blocks])
+    """By recent block, ascending: its newest period, and when its first row came. Later ones may have a few rows."""
+    calendar, today, blocks = monitor.calendar, monitor.calendar.block_at(now), list(periods)
+    ends = np.array([calendar.period_start(period + 1).timestamp() for period in periods.values()])
     age = now.timestamp() - ends[-1]
     gap = float(_usual(np.diff(ends, prepend=min(ends[0] - 1, calendar.start(blocks[0]).timestamp()))))
     slack = DAY / 4 if calendar.step else DAY
     if age <= slack:
         return
-    written = stamped(blocks[0])
-    arrivals = np.array([written.get(block, marks[block].arrived) for block in blocks])
+    arrivals = np.array(list(map(arrived().__getitem__, blocks)))
     arrivals = np.minimum.accumulate(arrivals[::-1])[::-1]
     # How far behind the actuals had fallen just before each delivery. The first may be a load of history.
     waits = [
@@ -108,16 +107,9 @@ def stale_actuals(
     if len(waits) < FEW_ARRIVALS:
         patience = max(patience, FIRST_GAPS * gap + FIRST_SECONDS + monitor.actuals.settle.total_seconds())
     if age > patience:
-        message = wording.stale_actuals(monitor, blocks[-1], patience / DAY, len(waits) >= FEW_ARRIVALS)
+        message = wording.stale_actuals(monitor, blocks[-1], patience / DAY, len(waits) >= FEW_ARRIVALS, has_scraps)
         yield Finding(ALL_MODELS, None, "stale", None, min(blocks[-1] + 1, today), today, None, message, 0.0, ACTUALS)
 
 
 def named_after(finding: Finding, models: list[str]) -> Finding:
     return replace(finding, model=models[0]) if len(models) == 1 else finding
-
-
-def _end(calendar: Calendar, block: int, mark: Mark) -> float:
-    if calendar.step:
-        periods = mark.newest_period + 1 - calendar.first_period(block)
-        return calendar.start(block).timestamp() + periods * calendar.step
-    return calendar.start(block + 1).timestamp()

@@ -55,8 +55,8 @@ def history(calendar: Calendar, trace: Trace, level: float | None, alerts: Seque
         shown = [actual, actual + error]
         if level is not None:
             series = trace.series
-            lower = actual + error - spaced(trace.per_interval("below", level) * series)
-            shown += [lower, lower + spaced(trace.per_interval("width", level) * series)]
+            lower = actual + error - spaced(trace.below * series)
+            shown += [lower, lower + spaced(trace.cells["interval_width"] * series)]
             label = f"{level:g}% {'ranges, summed' if series.max() > 1.5 else 'range'}"
             top.fill_between(days, *shown[2:], color=PALE, linewidth=0, label=label)
         top.set_title("Forecast and actual", pad=20)
@@ -67,7 +67,7 @@ def history(calendar: Calendar, trace: Trace, level: float | None, alerts: Seque
         middle.vlines(days, 0, error, color=BLUE, linewidth=min(max(260 / len(blocks), 0.5), 14))
         middle.set_title("Error: above zero is too high" + ", alerts shaded" * _shade(middle, days, width, alerts))
         _scale(middle, np.append(error, 0))
-        bottom.plot(days, spaced(np.cumsum(trace.cells["period_error"])), color=BLUE, linewidth=1.5, **dots)
+        bottom.plot(days, spaced(np.cumsum(trace.cells["period_error_sum"])), color=BLUE, linewidth=1.5, **dots)
         bottom.set_title("Cumulative error")
         for axes in (middle, bottom):
             axes.axhline(0, color=INK, linewidth=0.7)

@@ -20,7 +20,7 @@ ALERTS_PER_PAGE = 100
 
 def series_finder(view: MonitorView, text: str, most: int) -> Part:
     summary = view.summary
-    items, wanted = summary.by_series["item"].astype(np.int64), text.strip().casefold()
+    items, wanted = summary.by_series["series"], text.strip().casefold()
     places = np.arange(len(items))
     if wanted:
         fit = np.array([(wanted in name) + (wanted == name) for name in map(str.casefold, summary.series)])
@@ -36,18 +36,18 @@ def series_finder(view: MonitorView, text: str, most: int) -> Part:
 
 def horizon_chart(view: MonitorView, model: int) -> list[Chart]:
     summary = view.summary
-    cells = summary.by_horizon.take(summary.by_horizon["model"] == model)
+    cells = summary.by_horizon.filter(model=model).drop_nulls("horizon")
     if len(cells) < 2:
         return []
-    values, name = summary.measures.of(cells), summary.models[model]
-    draw = partial(charts.by_horizon, summary.calendar, cells.ints("item"), values["mae"], values["bias"])
+    name = summary.models[model]
+    draw = partial(charts.by_horizon, summary.calendar, *(cells[own].to_numpy() for own in ("horizon", "mae", "bias")))
     return [Chart(name, {"monitor": view.name, "model": name, "by": "horizon"}, draw)]
 
 
 def series_section(view: MonitorView, series: int, traces: dict[int, Trace]) -> Section:
     summary, name = view.summary, view.summary.series[series]
     models = [model for model in dict.fromkeys([*summary.ranked(), *traces]) if model in traces][:MODELS_IN_WORDS]
-    places = np.flatnonzero(summary.by_series["item"] == series)
+    places = np.flatnonzero(summary.by_series["series"] == series)
     span = sentences.span(summary.calendar, summary.long_first, summary.last)
     parts = [
         Part(f"Accuracy, in the {span}", table=_series_table(view, places, with_model=True)),
@@ -84,9 +84,8 @@ def health(problems: dict[str, str], channels: Sequence[Channel]) -> Part:
 
 def _series_table(view: MonitorView, places: Ints, *, with_model: bool) -> Table:
     rows: list[list[str | Link]] = []
-    columns = (column[places].tolist() for column in view.summary.by_series.values())
-    for model, item, pairs, error, abs_error, volume in zip(*columns, strict=True):
-        names = [view.link("series", int(item)), *[view.link("model", int(model))] * with_model]
-        wape = percent(abs_error / volume if volume else None)
-        rows.append([*names, figure(abs_error / pairs), figure(error / pairs, signed=True), wape])
+    columns = (view.summary.by_series[name][places].tolist() for name in ("model", "series", "mae", "bias", "wape"))
+    for model, series, mae, bias, wape in zip(*columns, strict=True):
+        names = [view.link("series", series), *[view.link("model", model)] * with_model]
+        rows.append([*names, figure(mae), figure(bias, signed=True), percent(wape if wape == wape else None)])
     return Table(["Series", *["Model"] * with_model, "MAE", "Bias", "MAE of actuals"], rows, 1 + with_model)

@@ -27,6 +27,8 @@ class MonitorView:
     summary: Summary
     alerts: Sequence[Alert]
     left_out: Sequence[tuple[str, str, int]]
+    held: Sequence[str]  # sentences on rows that are kept or wait
+    mase_note: str
 
     def section(self, only: int | None = None) -> Section:
         summary, calendar = self.summary, self.summary.calendar
@@ -41,6 +43,7 @@ class MonitorView:
         long = sentences.span(calendar, summary.long_first, summary.last)
         whose = f"{shorten(summary.models[ranked[0]], 60)}'s " if len(summary.long) > 1 else "The "
         leader = [Line(text)] if only is None and (text := sentences.leader(summary)) else []
+        leader += [Line(self.mase_note)] * bool(leader and self.mase_note and summary.monitor.ranking == "mase")
         accuracy = Part("Accuracy", leader + lines(partial(sentences.accuracy, summary)))
         if len(ranked) > len(in_words):
             accuracy.table = self._models(ranked[:MODELS_IN_TABLE])
@@ -55,6 +58,7 @@ class MonitorView:
             Part(f"{whose}worst series", [*self._worst_series(ranked[0])]),
             Part("Charts", charts=[self.chart(model, traces[model]) for model in featured[:MODELS_IN_CHARTS]]),
             Part("Left out of the scores", self._left_out()),
+            Part("Kept and waiting", [Line(text.replace("`", "")) for text in self.held]),
         ]
         return Section(self.name, f"The {sentences.span(calendar, summary.first, summary.last)}", parts)
 
@@ -97,7 +101,7 @@ class MonitorView:
     def _worst_blocks(self, trace: Trace) -> Iterator[Line]:
         calendar, holidays = self.summary.calendar, self.summary.monitor.holiday_names
         trace = trace.since(self.summary.long_first)
-        misses = trace.cells["abs_error"] / trace.cells["pairs"] * trace.series  # the net error hides what cancels
+        misses = trace.cells["mae"] * trace.series  # the net error hides what cancels
         for place in np.argsort(-misses, kind="stable")[:WORST].tolist():
             block, error, actual = int(trace.blocks[place]), float(trace.error[place]), float(trace.actual[place])
             day = calendar.first_day(block)
@@ -115,13 +119,13 @@ class MonitorView:
     def _worst_series(self, model: int) -> Iterator[Line]:
         summary, sums = self.summary, self.summary.by_series
         own = np.flatnonzero(sums["model"] == model)
-        whole = sums["abs_error"][own].sum()
+        whole = sums["abs_error_sum"][own].sum()
         for place in own[: WORST * (len(own) > 1 and bool(whole))].tolist():
-            miss, error = (sums[name][place] / sums["pairs"][place] for name in ("abs_error", "error"))
+            miss, error = sums["mae"][place], sums["bias"][place]
             lean = f", mostly {too(error)}" * bool(abs(error) > miss / 2)
             text = f"was about {number(miss)} {per_period(summary.calendar)} out{lean}."
-            part = f"{share(sums['abs_error'][place] / whole)} of all error"
-            yield Line(text, self.link("series", int(sums["item"][place])), part)
+            part = f"{share(sums['abs_error_sum'][place] / whole)} of all error"
+            yield Line(text, self.link("series", int(sums["series"][place])), part)
 
     def _left_out(self) -> list[Line]:
         return [

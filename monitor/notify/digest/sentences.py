@@ -80,8 +80,8 @@ def lately(summary: Summary, alert: Alert) -> str:
         first, error = summary.first, float(summary.trace(model).since(summary.first).error.mean())
     else:
         sums = summary.by_series
-        own = (sums["model"] == model) & (sums["item"] == summary.series.index(alert.series))
-        first, error = summary.long_first, float(sums["error"][own].sum() / max(sums["pairs"][own].sum(), 1))
+        own = (sums["model"] == model) & (sums["series"] == summary.series.index(alert.series))
+        first, error = summary.long_first, float(sums["bias"][own].sum())
     calendar = summary.calendar
     if not error or calendar.first_day(first).isoformat() < alert.since:
         return ""
@@ -93,7 +93,7 @@ def coverage(summary: Summary, trace: Trace) -> str:
     if (level := summary.level) is None:
         return ""
     trace = trace.since(summary.long_first)
-    held, width = (trace.per_interval(name, level) for name in ("covered", "width"))
+    held, width = trace.cells["coverage"], trace.cells["interval_width"]
     if np.isnan(held).all():
         return ""
     periods = f"{summary.calendar.period_name}s"

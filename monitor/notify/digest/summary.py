@@ -1,36 +1,43 @@
 """The figures that a monitor's digest rests on. Once made, they need no database."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
+from polars import col
 
-from monitor.evaluation.cells import Cells, concat, level_label
-from monitor.evaluation.ledger import Ledger
+from monitor.alerting.detectors.coverage import watched_levels
+from monitor.evaluation.evaluate import Arrays, as_arrays, evaluate
+from monitor.evaluation.query import Query
+from monitor.evaluation.scores import Scores
 from monitor.periods import Floats, Ints
+from monitor.settings.fields import level_label
 from monitor.settings.monitor import Monitor
 
 CHART_BLOCKS = {"day": 91, "week": 52, "month": 24}
 MONTHS = 3
 NEGLIGIBLE = 1e-13  # of the actuals: no more than the rounding of floats
-# One series' history is picked out of whole blocks, so among very many series it is shorter.
-SERIES_HISTORY_CELLS = 2_000_000
+TRACED = ("pairs", "mae", "abs_actual_sum", "periods", "period_error_sum", "period_actual_sum")
+TRACED_INTERVAL = ("coverage", "interval_width", "below_sum", "intervals")
+ByModel = dict[int, dict[str, float]]
 
 
 @dataclass
 class Trace:
     """A stream by block, as its mean period. A block counts once, however many origins forecast it."""
 
-    cells: Cells
+    cells: Arrays  # those of TRACED, and of TRACED_INTERVAL for the summary's level
     periods: Floats
 
     @property
     def blocks(self) -> Ints:
-        return self.cells.ints("block")
+        return self.cells["block"]
 
     @property
     def error(self) -> Floats:
-        errors = self.cells["period_error"]
-        return np.where(np.abs(errors) > NEGLIGIBLE * self.cells["abs_actual"], errors, 0) / self.periods
+        errors = self.cells["period_error_sum"]
+        return np.where(np.abs(errors) > NEGLIGIBLE * self.cells["abs_actual_sum"], errors, 0) / self.periods
 
     @property
     def series(self) -> Floats:
@@ -38,25 +45,26 @@ class Trace:
 
     @property
     def actual(self) -> Floats:
-        return self.cells["period_actual"] / self.periods
+        return self.cells["period_actual_sum"] / self.periods
+
+    @property
+    def below(self) -> Floats:
+        """From the forecast to the lower bound."""
+        with np.errstate(invalid="ignore"):
+            return self.cells["below_sum"] / self.cells["intervals"]
 
     def since(self, first: int) -> "Trace":
-        wanted = self.cells["block"] >= first
-        return Trace(self.cells.take(wanted), self.periods[wanted])
-
-    def per_interval(self, name: str, level: float) -> Floats:
-        with np.errstate(invalid="ignore"):
-            return self.cells[f"{name}_{level_label(level)}"] / self.cells[f"intervals_{level_label(level)}"]
+        wanted = self.blocks >= first
+        return Trace({name: values[wanted] for name, values in self.cells.items()}, self.periods[wanted])
 
 
 class Summary:
     """By default it is about the shortest window, and draws on the longest where that is too short to judge by."""
 
-    def __init__(self, ledger: Ledger, monitor: Monitor, first: int | None = None, last: int | None = None) -> None:
-        self.monitor, self.calendar, self.models, self.series = monitor, ledger.calendar, ledger.models, ledger.series
-        self.measures = monitor.measures(ledger.levels)
-        self.level = min(ledger.levels, key=lambda level: abs(level - 80), default=None)
-        blocks = ledger.between(first, last)
+    def __init__(self, scores: Scores, monitor: Monitor, first: int | None = None, last: int | None = None) -> None:
+        self.monitor, self.calendar, self.models, self.series = monitor, scores.calendar, scores.models, scores.series
+        self.level = next(iter(watched_levels(scores.levels)), None)
+        blocks = scores.between(first, last)
         self.last = last = blocks[-1]
         if first is None:
             lengths = (monitor.window_blocks[0], monitor.window_blocks[-1], CHART_BLOCKS[self.calendar.block_name])
@@ -66,17 +74,20 @@ class Summary:
             self.first = self.long_first = self.chart_first = self.months_first = blocks[0]
         before = 2 * self.first - last - 1
         oldest = min(before, self.long_first, self.chart_first, self.months_first)
-        self.by_block = ledger.table("model", oldest, last)
-        self._periods = self._periods_by_block(ledger, oldest)
-        self.recent, self.before = self._metrics(self.first, last), self._metrics(before, self.first - 1)
-        self.long = self._metrics(self.long_first, last)
-        self.shared = self._on_shared_pairs(ledger.table("shared", self.long_first, last))
-        self.by_horizon = ledger.total("horizon", self.long_first, last)
-        cells = ledger.total("series", self.long_first, last)
-        order = np.argsort(-cells["abs_error"], kind="stable")
-        kept = ("model", "item", "pairs", "error", "abs_error", "abs_actual")
-        self.by_series = {name: cells[name][order] for name in kept}  # the most error first
-        self.series_counts = np.bincount(cells.ints("model"), minlength=len(self.models))
+        self._by_block = self._traced(scores, oldest)
+        self._periods = self._periods_by_block(scores, oldest)
+
+        wanted = ("mae", "bias", "wape", "skill", "value_added", monitor.ranking)
+        columns = [name for name in dict.fromkeys(wanted) if name in scores.measures.columns]
+        self.recent, self.before, self.long = (
+            _by_model(evaluate(scores, Query((), columns, *span)))
+            for span in ((self.first, last), (before, self.first - 1), (self.long_first, last))
+        )
+        self.shared, self.shared_span = self._on_shared_pairs(scores, columns)
+        self.by_horizon = evaluate(scores, Query(["horizon"], ["mae", "bias"], self.long_first, last))
+        by_series = evaluate(scores, Query(["series"], ["abs_error_sum", "mae", "bias", "wape"], self.long_first, last))
+        self.by_series = as_arrays(by_series.sort("abs_error_sum", descending=True, maintain_order=True))
+        self.series_counts = np.bincount(self.by_series["model"], minlength=len(self.models))
 
     def ranked(self) -> list[int]:
         """The models with recent pairs, best first."""
@@ -89,47 +100,46 @@ class Summary:
         return sorted(self.long, key=key)
 
     def trace(self, model: int) -> Trace:
-        cells = self.by_block.take(self.by_block["model"] == model)
-        return Trace(
-            cells, np.array([self._periods.get((block, model), 1.0) for block in cells.ints("block").tolist()])
+        cells = as_arrays(self._by_block.filter(model=model))
+        return Trace(cells, np.array([self._periods.get((block, model), 1.0) for block in cells["block"].tolist()]))
+
+    def series_traces(self, scores: Scores, series: int) -> dict[int, Trace]:
+        """By model."""
+        parts = self._traced(scores, min(self.chart_first, self.long_first), [series]).partition_by("model")
+        return {part["model"][0]: Trace(cells := as_arrays(part), cells["periods"]) for part in parts}
+
+    def _traced(self, scores: Scores, first: int, series: Sequence[int] | None = None) -> pl.DataFrame:
+        interval = {} if self.level is None else {f"{name}_{level_label(self.level)}": name for name in TRACED_INTERVAL}
+        return evaluate(scores, Query(["block"], [*TRACED, *interval], first, self.last, series=series)).rename(
+            interval
         )
 
-    def series_traces(self, ledger: Ledger, series: int) -> dict[int, Trace]:
-        """By model."""
-        affordable = SERIES_HISTORY_CELLS // len(self.by_series["item"])
-        first = max(self.chart_first, min(self.long_first, self.last - affordable + 1))
-        tables = ledger.each("series", first, self.last)
-        cells = concat(ledger.levels, [own.take(own["item"] == series) for _, own in tables])
-        parts = {model: cells.take(cells["model"] == model) for model in np.unique(cells.ints("model")).tolist()}
-        return {model: Trace(part, part["periods"]) for model, part in parts.items()}
-
-    def _periods_by_block(self, ledger: Ledger, first: int) -> dict[tuple[int, int], float]:
+    def _periods_by_block(self, scores: Scores, first: int) -> dict[tuple[int, int], float]:
         """By block and model, where a block has several: a shop is not open at all hours."""
         if not self.calendar.step:
             return {}
-        hours = ledger.table("hour", first, self.last)
-        places, counts = np.unique([hours.ints("block"), hours.ints("model")], axis=1, return_counts=True)
-        return dict(zip(map(tuple, places.T.tolist()), (counts * 3600 / self.calendar.step).tolist(), strict=True))
+        hours = evaluate(scores, Query(["block", "hour"], ["pairs"], first, self.last)).group_by("block", "model").len()
+        return {(block, model): count * 3600 / self.calendar.step for block, model, count in hours.iter_rows()}
 
-    def _metrics(self, first: int, last: int) -> dict[int, dict[str, float]]:
-        return self._by_model(self.by_block.take((self.by_block["block"] >= first) & (self.by_block["block"] <= last)))
+    def _on_shared_pairs(self, scores: Scores, columns: list[str]) -> tuple[ByModel, tuple[int, int]]:
+        """For the models that were there most of the time and still are, and the span in which they all were."""
+        present = self._by_block.filter(col("block") >= self.long_first, col("model").is_in(list(self.recent)))
+        present = present.filter(2 * pl.len().over("model") > pl.len().over("model").max())
+        models = present["model"].unique().to_list()
+        blocks = present.filter(pl.len().over("block") == len(models))["block"].to_list() or [self.last]
+        query = Query(
+            (),
+            [own for own in columns if own == self.monitor.ranking],
+            blocks[0],
+            blocks[-1],
+            models,
+            shared=len(models) > 1,
+        )
+        return _by_model(evaluate(scores, query)), (blocks[0], blocks[-1])
 
-    def _by_model(self, by_block: Cells) -> dict[int, dict[str, float]]:
-        """Without the undefined metrics."""
-        cells = by_block.by("model")
-        columns = {name: values.tolist() for name, values in self.measures.of(cells).items()}
-        return {
-            model: {name: values[place] for name, values in columns.items() if values[place] == values[place]}
-            for place, model in enumerate(cells.ints("model").tolist())
-        }
 
-    def _on_shared_pairs(self, shared: Cells) -> dict[int, dict[str, float]]:
-        """For the models that were there most of the time and still are, over the blocks in which they all were."""
-        shared = shared.take(np.isin(shared["model"], list(self.recent)))
-        presence = np.bincount(shared.ints("model"), minlength=1)
-        shared = shared.take(2 * presence[shared.ints("model")] > presence.max())
-        _, place, counts = np.unique(shared["block"], return_inverse=True, return_counts=True)
-        shared = shared.take(counts[place] == (2 * presence > presence.max()).sum())
-        blocks = shared.ints("block").tolist() or [self.last]
-        self.shared_span = min(blocks), max(blocks)
-        return self._by_model(shared)
+def _by_model(answer: pl.DataFrame) -> ByModel:
+    """Without the undefined metrics."""
+    return {
+        row["model"]: {name: value for name, value in row.items() if value is not None} for row in answer.to_dicts()
+    }

@@ -1,0 +1,119 @@
+"""The forecasts as they were issued."""
+
+from collections.abc import Callable, Collection
+from functools import reduce
+from operator import or_
+from typing import ClassVar, NamedTuple
+
+import polars as pl
+from polars import col
+
+from monitor.archive.merge import ArchivedSide, Policy, Status, has
+from monitor.source.cleaning import FORECAST_KEY
+from monitor.source.rows import BOUNDS
+
+
+class ForecastCounts(NamedTuple):
+    """Of one block. This is part of the state's format."""
+
+    size: int
+    kept: int
+    rewritten: int
+    newest_origin: int
+    shortest_horizon: int  # 0 unless some forecasts were made after their period
+    columns: int  # a bit for each bound that has a value, by its place among the table's columns
+
+    @property
+    def only_here(self) -> int:
+        return self.kept + self.rewritten
+
+    def extended(self, more: "ForecastCounts") -> "ForecastCounts":
+        ways = (sum, sum, sum, max, min, lambda both: reduce(or_, both))
+        return ForecastCounts(*(way(both) for way, *both in zip(ways, self, more, strict=True)))  # type: ignore[operator]
+
+
+class ArchivedForecasts(ArchivedSide[ForecastCounts]):
+    label, key = "forecasts", FORECAST_KEY
+    required: ClassVar = ["horizon", "value", "first_seen", "status"]
+
+    @property
+    def bounds(self) -> list[str]:
+        """The columns of bounds that some forecast has."""
+        present = reduce(or_, (own.columns for own in self.counts.values()), 0)
+        return [name for place, name in enumerate(self.table.layout.columns) if present >> place & 1]
+
+    def merge(
+        self,
+        new: pl.DataFrame,
+        whole: Collection[int],
+        policy: Policy,
+        now: float,
+        is_sealed: Callable[[pl.DataFrame], pl.Series],
+        status: Status = Status.IN_SOURCE,
+    ) -> None:
+        """Takes in a reading, whose rows get `status`. For the blocks in `whole` it is all that the source has.
+
+        `is_sealed` tells of rows whether their actual has been read, after which the stored value stands.
+        """
+        new = new.with_columns(first_seen=pl.lit(int(now), pl.Int64), status=pl.lit(status, pl.Int8))
+        oldest = dict(new.group_by("block").agg(col("origin").min()).iter_rows())
+        # Other blocks need not be read: none of their rows can have gone or be repeated.
+        compared = [
+            block
+            for block in self.counts.keys() & {*whole, *oldest}
+            if (own := self.counts[block]).newest_origin >= oldest.get(block, own.newest_origin + 1)
+            or (block in whole and own.kept < own.size)
+        ]
+        if len(added := new.remove(col("block").is_in(compared)) if compared else new):
+            self.table.append(added)
+            for block, more in self._count(added).items():
+                self.counts[block] = self.counts[block].extended(more) if block in self.counts else more
+                self.changed.add(block)
+        for batch in self.batches(compared):
+            both = self._compare(batch, new.filter(col("block").is_in(batch)))
+            self._settle(batch, both, col("block").is_in(list(whole)), policy, is_sealed)
+
+    def _settle(
+        self,
+        blocks: list[int],
+        both: pl.DataFrame,
+        is_whole: pl.Expr,
+        policy: Policy,
+        is_sealed: Callable[[pl.DataFrame], pl.Series],
+    ) -> None:
+        values = [name for name in self.table.layout.columns if name == "value" or name.startswith(BOUNDS)]
+        is_read, was_in_source = col("is_read"), has(Status.IN_SOURCE)
+        gives_way = is_read & (~col("is_stored") | (was_in_source & policy.replaces))
+        contradicted = pl.any_horizontal((col(name) != col(f"{name}_new")).fill_null(False) for name in values)
+        both = both.with_columns(gives_way=gives_way, contradicted=contradicted & ~gives_way)
+        if len(places := both["contradicted"].arg_true()):
+            both = both.with_columns(both["gives_way"].scatter(places, ~is_sealed(both[places])))
+
+        # A stored forecast that stands still gains the bounds that it lacked.
+        result = {
+            name: pl.when("gives_way").then(f"{name}_new").otherwise(pl.coalesce(name, f"{name}_new"))
+            for name in (*values, "horizon")
+        }
+        as_in_source = pl.all_horizontal(result[name].eq_missing(col(f"{name}_new")) for name in values)
+        unread = pl.when(is_whole).then(Status.KEPT.value).otherwise("status")
+        status = pl.when(~is_read).then(unread).when(as_in_source).then("status_new").otherwise(Status.REWRITTEN.value)
+        result |= {"status": status, "first_seen": pl.coalesce("first_seen", "first_seen_new")}
+        stays = is_read | ~(is_whole & was_in_source & policy.drops)
+        self._apply(blocks, both, [*values, "horizon"], stays, **result)
+
+    def _count(self, rows: pl.DataFrame) -> dict[int, ForecastCounts]:
+        columns = self.table.layout.columns
+        bounds = [name for name in rows.columns if name.startswith(BOUNDS)]
+        found = rows.group_by("block").agg(
+            pl.len(),
+            (col("status") == Status.KEPT.value).sum().alias("kept"),
+            (col("status") == Status.REWRITTEN.value).sum().alias("rewritten"),
+            col("origin").max(),
+            col("horizon").min().fill_null(0).clip(upper_bound=0),
+            *(col(name).count() for name in bounds),
+        )
+        bits = [1 << columns.index(name) for name in bounds]
+        return {
+            row[0]: ForecastCounts(*row[1:6], sum(bit for bit, count in zip(bits, row[6:], strict=True) if count))  # type: ignore[call-arg]
+            for row in found.iter_rows()
+        }

@@ -1,0 +1,24 @@
+"""`export`: writes each monitor's archive as Parquet files."""
+
+from argparse import Namespace
+
+from monitor.archive.export import export
+from monitor.commands.stored import stored_states
+from monitor.settings.load import load
+from monitor.text import one_line
+from monitor.words import counted
+
+
+def execute(arguments: Namespace) -> int:
+    with stored_states(load(arguments.config), arguments.monitor) as (connection, states, faults):
+        for name, state in states.items():
+            with faults.guard(connection, name):
+                written = export(state.archive, state.scores.cache.index.reach, arguments.folder / _folder_name(name))
+                print(*(one_line(f"{path}: {counted(rows, 'row')}") for path, rows in written.items()), sep="\n")
+    return int(bool(faults))
+
+
+def _folder_name(name: str) -> str:
+    """A monitor's name is text, not a path."""
+    unsafe = '%/\\:*?"<>|' + "." * (not name.strip("."))
+    return "".join(f"%{ord(letter):02X}" if letter in unsafe or letter < " " else letter for letter in name)

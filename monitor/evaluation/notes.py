@@ -1,0 +1,67 @@
+"""What a reader of the figures should know about the rows behind them."""
+
+from collections.abc import Iterator
+
+from monitor.evaluation.scores import Scores
+from monitor.periods import Calendar
+from monitor.words import counted, joined, number, sentence
+
+HELD = {
+    ("forecasts", "kept"): "Kept: {} that the source no longer has.",
+    (
+        "forecasts",
+        "rewritten",
+    ): "Rewritten: {} that the source changed after the actual was read. The first value stands.",
+    ("forecasts", "waiting"): "Waiting: {} for periods that have not ended or have no actuals yet.",
+    ("actuals", "kept"): "Kept: {} from before the source's oldest rows.",
+    (
+        "actuals",
+        "missing",
+    ): ("Missing: {} whose rows suddenly left the source. They stay until the rows are back, or `forget --gone`."),
+    ("actuals", "waiting"): "Waiting: {} of periods that have only part of their usual rows so far.",
+}
+ROUTINE = ("forecasts", "waiting")
+
+
+def held(scores: Scores) -> dict[tuple[str, str], int]:
+    """The counts of HELD."""
+    archive, reach = scores.archive, scores.cache.index.reach
+    due = sum(map(scores.total, ("pairs", "horizon", "no_actual")))
+    waiting = {"forecasts": archive.forecasts.total("size") - due, "actuals": reach.waiting if reach else 0}
+    return {(side, how): waiting[side] if how == "waiting" else archive.sides[side].total(how) for side, how in HELD}
+
+
+def held_notes(scores: Scores, *, routine: bool = True) -> Iterator[str]:
+    is_snapshot = scores.archive.setting("snapshot")
+    for (side, how), count in held(scores).items():
+        if count and (routine or (side, how) != ROUTINE):
+            text = (
+                "Kept: {} from snapshots." if is_snapshot and (side, how) == ("forecasts", "kept") else HELD[side, how]
+            )
+            yield text.format(counted(count, side.removesuffix("s")))
+
+
+def mase_note(scores: Scores, last: int | None = None) -> str:
+    """Names the actuals that make MASE look better than it is, up to block `last`."""
+    index, calendar = scores.cache.index, scores.calendar
+    outliers = [own for own in index.outliers if last is None or calendar.block_of_period(own.period) <= last]
+    if not outliers:
+        return ""
+    names = [
+        sentence(
+            number(value, 6),
+            f"for {scores.series[series]}" * (len(scores.series) > 1),
+            f"on {period_label(calendar, period)}",
+        )
+        for series, period, value in outliers
+    ]
+    more = index.outlier_count - len(index.outliers)
+    what = "an actual" if len(names) == 1 else "actuals"
+    return (
+        f"MASE is lowered by {what} far out of line: {joined(names)}. An actual is part of its series' scale from then "
+        f"on, so correct it if it is wrong.{f' {more:,} more series have one, by the newest period.' * (more > 0)}"
+    )
+
+
+def period_label(calendar: Calendar, period: int) -> str:
+    return calendar.period_start(period).strftime("%Y-%m-%d %H:%M" if calendar.step else "%Y-%m-%d")

@@ -1,0 +1,144 @@
+"""Brings the cache up to date with the archive, by scoring again each block that a change may have reached."""
+
+from collections.abc import Iterator
+from math import inf
+
+import polars as pl
+from polars import col
+
+from monitor import limits
+from monitor.archive.reach import Reach
+from monitor.evaluation import pairs, sums
+from monitor.evaluation.cache import ScoredBlock
+from monitor.evaluation.gather import gather
+from monitor.evaluation.query import Query
+from monitor.evaluation.scores import Scores
+
+BY_SERIES = ["block", "model", "series"]
+# The newest blocks keep their sums by series, where that is so many times shorter than their rows.
+RECENT_SAVING = 3
+
+
+class Rescoring:
+    def __init__(self, scores: Scores, reach: Reach | None, recent_blocks: int) -> None:
+        """Discards the sums that no longer hold. `run` makes them again."""
+        self.scores, self.cache, self.calendar = scores, scores.cache, scores.calendar
+        self.names = sums.with_prerequisites([*scores.terms, *sums.MOMENTS, *sums.PER_PERIOD])
+        index, forecasts = self.cache.index, scores.archive.forecasts
+        self._changed_from = self._first_changed_period(index.reach, reach)
+        self._last = -inf if reach is None else self.calendar.block_of_period(reach.through)
+        self._recent_from = self._last - recent_blocks + 1
+        due = {block for block in forecasts.counts if block <= self._last} | index.blocks.keys()
+        self.blocks = due & forecasts.changed | due - index.blocks.keys()  # whose figures may change
+        if self._changed_from < inf:
+            # An actual is part of every later MASE scale, and of earlier ones where forecasts came after their period.
+            shortest = min((own.shortest_horizon for own in forecasts.counts.values()), default=0)
+            lowest = scores.rules.horizons[0]
+            reaches = self._changed_from + min(shortest if lowest is None else max(shortest, lowest), 0)
+            first = -inf if reaches == -inf else self.calendar.block_of_period(int(reaches))
+            self.blocks |= {block for block in due if block >= first}
+        self.had_pairs = self.blocks.intersection(scores.blocks)
+        self.has_effect = bool(self.blocks) or self._changed_from < inf
+        index.reach = reach
+        self.cache.discard(self.blocks)
+        scores.reopen()
+
+    def run(self) -> Iterator[tuple[int, int, int]]:
+        """Oldest first. After each batch: the last block that queries may now reach, the rows done, and all rows."""
+        scores, cache = self.scores, self.cache
+        if cache.index.reach is None:
+            return
+        if self._changed_from < inf:
+            scores.lookup.renew_totals(self._changed_from)
+        counts, unfinished = scores.archive.forecasts.counts, sums.merge_all([], BY_SERIES, self.names)
+        blocks = sorted(block for block in self.blocks if block in counts and block <= self._last)
+        done, total = 0, sum(counts[block].size for block in blocks)
+        for batch in scores.batches(blocks):
+            cache.fresh = self._score(batch)
+            months = {
+                block: first for block in batch for first, last in [self.calendar.month_of(block)] if last < self._last
+            }
+            by_month = cache.fresh.filter(col("block").is_in(list(months)))
+            if len(by_month):
+                by_month = by_month.with_columns(col("block").replace_strict(months, return_dtype=pl.Int32))
+                unfinished = sums.merge_all([unfinished, by_month], BY_SERIES, self.names)
+            unfinished = self._finish_months(unfinished, batch[-1])
+            done += sum(counts[block].size for block in batch)
+            yield batch[-1], done, total
+        self._finish_months(unfinished, self._last)
+        self._sum_up_past()
+        cache.discard_recent({block for block in cache.index.recent if block < self._recent_from})
+
+    def _first_changed_period(self, before: Reach | None, reach: Reach | None) -> float:
+        if before is None or reach is None:
+            return inf if before == reach else -inf
+        periods = [self.calendar.first_period(block) for block in self.scores.archive.actuals.changed]
+        if (before.start, not before.partial) != (reach.start, not reach.partial):
+            periods.append(min(before.start, reach.start))
+        if before.through != reach.through:
+            periods.append(min(before.through, reach.through) + 1)
+        return min((period for period in periods if period <= max(before.through, reach.through)), default=inf)
+
+    def _score(self, blocks: list[int]) -> pl.DataFrame:
+        """Gives the sums by series."""
+        scores, cache, names = self.scores, self.cache, self.names
+        needs = pairs.needs_of(scores, names)
+        due = pairs.due_forecasts(scores, blocks, needs)
+        inside, is_known = col("in_horizons"), col("actual").is_not_null()
+        is_good = sums.good_intervals(scores.levels).fill_null(False) if scores.levels else pl.lit(True)
+        fates = ScoredBlock(inside & is_known, ~inside, inside & ~is_known, inside & ~is_good)  # type: ignore[arg-type]
+        tallies = due.select("block", **fates._asdict()).group_by("block").sum()
+        cache.index.blocks |= dict.fromkeys(blocks, ScoredBlock(0, 0, 0, 0))
+        cache.index.blocks |= {block: ScoredBlock(*own) for block, *own in tallies.iter_rows()}
+        scores.list_blocks()
+
+        rows = pairs.to_pairs(scores, due, needs)
+        by_horizon = sums.of_pairs(
+            rows, ["block", "model", "horizon"], [own for own in names if own not in sums.PER_PERIOD], scores.terms
+        )
+        fix = "Check `origin` or `horizon`, or set `horizons.max`."
+        limits.enforce(by_horizon["horizon"].n_unique(), limits.HORIZONS, "horizons", fix)
+        by_series = sums.of_pairs(rows, BY_SERIES, names, scores.terms)
+        by_series = sums.merge(by_series, BY_SERIES, names) if self.calendar.step else by_series.drop("period")
+        _limit_streams(by_series)
+        cache.tables["by_horizon"].append(by_horizon)
+        cache.tables["by_model"].append(sums.merge(by_series, ["block", "model"], names))
+        if len(by_series) * RECENT_SAVING <= len(rows):
+            cache.tables["recent"].append(recent := by_series.filter(col("block") >= self._recent_from))
+            cache.index.recent.update(recent["block"].unique())
+        return by_series
+
+    def _finish_months(self, scored: pl.DataFrame, done: float) -> pl.DataFrame:
+        """Stores the months that have ended by block `done`, and gives back the rest of this run's sums by month."""
+        index, scores, months = self.cache.index, self.scores, [(-inf, -inf)]
+        covered = {block for first, last in index.months.items() for block in range(first, last + 1)}
+        for block in (block for block in scores.blocks if block <= done and block not in covered):
+            months += [self.calendar.month_of(block)] if block > months[-1][1] else []
+        finished = {int(first): int(last) for first, last in months[1:] if last <= done and last < self._last}
+        if not finished:
+            return scored
+        parts = [scored.filter(col("block").is_in(list(finished)))]
+        for first, last in finished.items():
+            if others := [block for block in scores.between(first, last) if block not in self.blocks]:
+                parts.append(self._by_series(others).with_columns(block=pl.lit(first, pl.Int32)))
+        self.cache.tables["months"].append(sums.merge_all(parts, BY_SERIES, self.names))
+        index.months |= finished
+        return scored.remove(col("block").is_in(list(finished)))
+
+    def _sum_up_past(self) -> None:
+        last = max(self.cache.index.months.values(), default=None)
+        if last is not None and last != self.cache.index.past:
+            past = self._by_series(self.scores.between(None, last)).with_columns(block=pl.lit(0, pl.Int32))
+            _limit_streams(past)
+            self.cache.discard_past()
+            self.cache.tables["past"].append(past)
+            self.cache.index.past = last
+
+    def _by_series(self, blocks: list[int]) -> pl.DataFrame:
+        return gather(self.scores, Query(["series"]), blocks, self.names)
+
+
+def _limit_streams(by_series: pl.DataFrame) -> None:
+    if len(by_series) > limits.STREAMS:
+        count = by_series.n_unique(["model", "series"])
+        limits.enforce(count, limits.STREAMS, "pairings of model and series", "Split the monitor with `where`.")

@@ -1,0 +1,56 @@
+"""One monitor's archive with its cache: what a query is put to."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from monitor.archive.archive import Archive
+from monitor.archive.merge import batched
+from monitor.evaluation import sums
+from monitor.evaluation.cache import Cache
+from monitor.evaluation.lookup import ActualsLookup
+from monitor.evaluation.metrics import Measures
+from monitor.settings.monitor import Cost
+
+
+class Scores:
+    def __init__(self, archive: Archive, cache: Cache, cost: Cost | None) -> None:
+        self.archive, self.cache, self.rules = archive, cache, cache.index.rules
+        self.calendar, self.levels = self.rules.calendar, self.rules.levels
+        self.measures = Measures(self.levels, cost, self.rules.baseline)
+        self.terms = sums.terms(self.levels, bool(self.rules.baseline))
+        self.models: Sequence[str] = archive.models.names
+        self.blocks: list[int] = []  # those with pairs, ascending
+        self.list_blocks()
+
+    @property
+    def series(self) -> Sequence[str]:
+        return self.archive.series.names
+
+    @cached_property
+    def lookup(self) -> ActualsLookup:
+        assert self.cache.index.reach, "nothing is scored before there are actuals"
+        return ActualsLookup(self.archive, self.cache, self.cache.index.reach)
+
+    def reopen(self) -> None:
+        """After the archive has changed."""
+        vars(self).pop("lookup", None)
+        self.cache.fresh = None
+        self.list_blocks()
+
+    def list_blocks(self) -> None:
+        self.blocks = sorted(block for block, own in self.cache.index.blocks.items() if own.pairs)
+
+    def between(self, first: int | None = None, last: int | None = None) -> list[int]:
+        """The blocks with pairs in an inclusive range."""
+        start = None if first is None else bisect_left(self.blocks, first)
+        return self.blocks[start : None if last is None else bisect_right(self.blocks, last)]
+
+    def total(self, field: str) -> int:
+        """Of a field of `ScoredBlock`."""
+        return sum(getattr(own, field) for own in self.cache.index.blocks.values())
+
+    def batches(self, blocks: Sequence[int]) -> Iterator[list[int]]:
+        """Runs whose forecasts, and every series' actuals, can be held at once."""
+        counts, actuals = self.archive.forecasts.counts, self.archive.series_count * self.calendar.periods_per_block
+        return batched(blocks, lambda block: max(counts[block].size, actuals))

@@ -1,0 +1,132 @@
+"""The sums that every metric is made of: what each pair adds to them, and how sums of parts are merged."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+
+import polars as pl
+from polars import col
+
+from monitor.settings.fields import level_label
+
+# These count each series and period once, however many origins forecast it. They mean nothing by horizon.
+PER_PERIOD = {
+    "periods": pl.lit(1.0),
+    "period_error_sum": col("error_sum") / col("pairs"),
+    "period_actual_sum": col("least_actual"),
+}
+# Of the actuals' distances from the least of them, so that no digits are lost near 1e9.
+MOMENTS = ("rise_sum", "squared_rise_sum")
+GREATEST, LEAST = ("largest_miss", "last_series"), ("least_actual", "first_series")
+MERGED_ROWS = 200_000
+
+
+@cache
+def terms(levels: tuple[float, ...], has_baseline: bool) -> dict[str, pl.Expr]:
+    """By sum, over the columns of a pair. NULL adds nothing."""
+    forecast, actual = col("value"), col("actual")
+    error = forecast - actual
+    miss, volume = error.abs(), actual.abs()
+    found = {
+        "too_high": error > 0,
+        "too_low": error < 0,
+        "error_sum": error,
+        "abs_error_sum": miss,
+        "squared_error_sum": error * error,
+        "largest_miss": miss,
+        "abs_actual_sum": volume,
+        "least_actual": actual,
+        "zero_actuals": actual == 0,
+        "percent_error_sum": pl.when(actual != 0).then(miss / volume),
+        "symmetric_error_sum": pl.when(error != 0).then(2 * miss / (volume + forecast.abs())),
+        "scaled_pairs": col("scale") > 0,
+        "scaled_error_sum": pl.when(col("scale") > 0).then(miss / col("scale")),
+        "error_beside_naive_sum": pl.when(col("naive").is_not_null()).then(miss),
+        "naive_error_sum": (col("naive") - actual).abs(),
+        "first_series": col("series"),
+        "last_series": col("series"),
+    }
+    if has_baseline:
+        found["error_beside_baseline_sum"] = pl.when(col("baseline_miss").is_not_null()).then(miss)
+        found["baseline_error_sum"] = col("baseline_miss")
+    losses = []
+    for level in levels:
+        label, good = level_label(level), good_intervals([level])
+        lower, upper = col(f"lower_{label}"), col(f"upper_{label}")
+        outside = (lower - actual).clip(0) + (actual - upper).clip(0)
+        losses.append((100 - level) / 200 * (upper - lower) + outside)  # the pinball losses of the two bounds
+        found |= {
+            f"intervals_{label}": good,
+            f"covered_{label}": (lower <= actual) & (actual <= upper),
+            f"below_sum_{label}": pl.when(good).then(forecast - lower),
+            f"width_sum_{label}": pl.when(good).then(upper - lower),
+            f"pinball_sum_{label}": pl.when(good).then(losses[-1] / 2),
+        }
+    if levels:
+        # Bracher et al. (2021), "Evaluating epidemic forecasts in an interval format".
+        found["wis_pairs"] = good_intervals(levels)
+        found["wis_sum"] = pl.when(good_intervals(levels)).then(sum(losses, miss / 2) / (len(levels) + 0.5))
+    return found
+
+
+def good_intervals(levels: Sequence[float]) -> pl.Expr:
+    """Not true where a bound is missing or crossed."""
+    return pl.all_horizontal(col(f"lower_{label}") <= col(f"upper_{label}") for label in map(level_label, levels))
+
+
+def with_prerequisites(names: Iterable[str]) -> list[str]:
+    wanted = dict.fromkeys(("pairs", *names))
+    if wanted.keys() & MOMENTS:
+        wanted |= dict.fromkeys((*MOMENTS, "least_actual"))
+    return list(wanted | dict.fromkeys(own for name in wanted.keys() & PER_PERIOD for own in roots(PER_PERIOD[name])))
+
+
+def roots(expression: pl.Expr) -> list[str]:
+    return expression.meta.root_names()
+
+
+def of_pairs(pairs: pl.DataFrame, keys: list[str], names: Collection[str], by_sum: dict[str, pl.Expr]) -> pl.DataFrame:
+    """The sums in `names`, which has its prerequisites, by `keys`."""
+    per_period = {name: term for name, term in PER_PERIOD.items() if name in names}
+    groups = list(dict.fromkeys([*keys, *("series", "period") * bool(per_period)]))
+    wanted = {name: term for name, term in by_sum.items() if name in names}
+    if MOMENTS[0] in names and not per_period:
+        rise = col("actual") - col("actual").min().over(groups)
+        wanted |= dict(zip(MOMENTS, (rise, rise * rise), strict=True))
+    elif MOMENTS[0] in names:  # each group has one actual
+        per_period |= dict.fromkeys(MOMENTS, pl.lit(0.0))
+    cells = pairs.lazy().select(*groups, **wanted).group_by(groups, maintain_order=True)
+    sums = cells.agg(pl.len().cast(pl.Float64).alias("pairs"), *(_merged(name).cast(pl.Float64) for name in wanted))
+    return _collect(sums.with_columns(**per_period).select(*groups, *names))
+
+
+def merge(cells: pl.DataFrame, keys: list[str], names: Collection[str]) -> pl.DataFrame:
+    rows = cells.lazy()
+    if MOMENTS[0] in names:
+        rows = rows.with_columns(moments_from(col("least_actual").min().over(keys)))
+    return _collect(rows.group_by(keys, maintain_order=True).agg(map(_merged, names)))
+
+
+def merge_all(parts: Iterable[pl.DataFrame], keys: list[str], names: Collection[str]) -> pl.DataFrame:
+    """Of any number of tables, holding few of them at once."""
+    held, room = [pl.DataFrame(schema=dict.fromkeys(keys, pl.Int32) | dict.fromkeys(names, pl.Float64))], MERGED_ROWS
+    for part in parts:
+        held.append(part.select(*keys, *names))
+        if sum(map(len, held)) > room:
+            held = [merge(pl.concat(held), keys, names)]
+            room = max(room, 3 * len(held[0]))
+    return merge(pl.concat(held), keys, names)
+
+
+def moments_from(origin: pl.Expr) -> list[pl.Expr]:
+    """Measured from another actual."""
+    shift, rise = col("least_actual") - origin, col("rise_sum")
+    return [rise + col("pairs") * shift, col("squared_rise_sum") + shift * (2 * rise + col("pairs") * shift)]
+
+
+def _merged(name: str) -> pl.Expr:
+    return col(name).max() if name in GREATEST else col(name).min() if name in LEAST else col(name).sum()
+
+
+def _collect(frame: pl.LazyFrame) -> pl.DataFrame:
+    # The streaming engine adds in an order that differs from run to run, and with it the last digits.
+    return frame.collect(engine="in-memory")

@@ -1,0 +1,192 @@
+"""Brings a monitor's archive up to date with its source."""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any
+
+import polars as pl
+from polars import col
+from sqlalchemy import true
+
+from monitor.archive.merge import MIRROR, Policy, Status
+from monitor.archive.reach import Reach, find_reach, without_strays
+from monitor.errors import MonitorError
+from monitor.pipeline.reader import Reader
+from monitor.settings.monitor import SIDES, Monitor
+from monitor.source import sanity
+from monitor.source.changes import Changes, Plan
+from monitor.source.connect import Sessions
+from monitor.source.files import signature
+from monitor.source.table import SourceTable, snapshot_period
+from monitor.store.state import MonitorState
+
+# A clock that is far ahead must not make history expire, so `retain` counts from at most this after the newest actual.
+RETAIN_SLACK = timedelta(days=7)
+
+
+class Ingest:
+    def __init__(
+        self,
+        state: MonitorState[Any],
+        monitor: Monitor,
+        sessions: Sessions,
+        reader: Reader,
+        now: datetime,
+        audit_every: timedelta,
+    ) -> None:
+        """With an `audit_every` of zero, everything is read."""
+        self.state, self.archive, self.monitor, self.sessions = state, state.archive, monitor, sessions
+        self.reader, self.now, self.audit_every = reader, now, audit_every
+        self.table = cache(self._open)
+        self.reach: Reach | None = None
+        self.outage: MonitorError | None = None  # of the actuals, which must not keep forecasts from the archive
+
+    def run(self, policies: Mapping[str, Policy]) -> None:
+        """Of the sides that have a policy."""
+        index = self.archive.index
+        if "actuals" in policies:
+            self._read_actuals(policies["actuals"])
+        self.reach = find_reach(self.archive.actuals, self.monitor, self.now)
+        if self.reach and (index.sealed_through is None or self.reach.whole > index.sealed_through):
+            index.sealed_through = self.reach.whole
+        if "forecasts" in policies:
+            self._read_forecasts(policies["forecasts"])
+
+    @property
+    def first_retained(self) -> int | None:
+        calendar, newest = self.monitor.calendar, self._newest_actual()
+        if self.monitor.retain is None or newest is None:
+            return None
+        latest = max(calendar.start(newest + 2), calendar.start(newest + 1) + RETAIN_SLACK)
+        return calendar.block_at(min(self.now, latest) - self.monitor.retain)
+
+    def _open(self, side: str) -> SourceTable:
+        return SourceTable(
+            self.sessions.of(side), self.monitor, side, self.now, self.archive.series, self.archive.models
+        )
+
+    def _read_forecasts(self, policy: Policy) -> None:
+        forecasts, monitor, first = self.archive.forecasts, self.monitor, self.first_retained
+        if monitor.forecasts.snapshot and monitor.horizons.min is not None:
+            nearest = monitor.calendar.period_at(self.now) + min(monitor.horizons.min, 0)
+            first = monitor.calendar.block_of_period(nearest)
+        if self._is_unchanged_file("forecasts", first):
+            return
+        table = self.table("forecasts")
+        if table.is_empty and (not forecasts.counts or self._would_drop("forecasts", policy)):
+            raise _empty("forecasts")
+        changes = self._changes(table, first)
+        if not monitor.forecasts.changed:
+            changes.spans.append((self._window_start(), None))
+        # A snapshot is the archive's alone from the start, and a row that it lacks says nothing of earlier ones.
+        status = Status.KEPT if monitor.forecasts.snapshot else Status.IN_SOURCE
+        for rows, whole in self._rows(table, changes.plan()):
+            whole = whole if status == Status.IN_SOURCE or policy.drops else []
+            forecasts.merge(rows, whole, policy, self.now.timestamp(), self._is_sealed, status)
+        sanity.check_forecasts(monitor, self.state.source.sides["forecasts"])
+
+    def _is_sealed(self, rows: pl.DataFrame) -> pl.Series:
+        through = self.archive.index.sealed_through
+        is_known = self.archive.actuals.were_read(rows, missing_is_zero=self.monitor.actuals.missing == "zero")
+        return is_known & (through is not None and rows["period"] <= through)
+
+    def _read_actuals(self, policy: Policy) -> None:
+        actuals, first = self.archive.actuals, self.first_retained
+        try:
+            if self._is_unchanged_file("actuals", first):
+                return
+            table = self.table("actuals")
+        except MonitorError as error:
+            if policy != Policy() or not actuals.counts:
+                raise
+            self.outage = error
+            self.sessions.close()  # a failed statement may have ended the snapshot
+            return
+        if table.is_empty and actuals.blocks:
+            if policy.drops:
+                raise _empty("actuals")
+            self.outage = _empty("actuals")
+        changes, held = self._changes(table, first), self._lacking()
+        changes.spans.append((self._window_start(), None))
+        if self._merge_actuals(table, changes.plan(), policy) and self._lacking():
+            # How large a loss is, and whether it is a purge, shows only in the whole table.
+            whole = table.survey(true())
+            due = {block for block in changes.miscounted(whole) if first is None or block >= first}
+            self._merge_actuals(table, Plan(whole, due.__contains__), policy)
+            self.state.read_again("actuals", followed := self._losses_to_follow(held))
+            self.state.progress.positions["actuals"].due = set()
+            self._merge_actuals(table, Plan(whole, followed.__contains__), policy, followed)
+        sanity.check_actuals(self.monitor, self.state.source.sides["actuals"])
+
+    def _merge_actuals(self, table: SourceTable, plan: Plan, policy: Policy, followed: Collection[int] = ()) -> bool:
+        """Whether any block had changed."""
+        actuals, changed = self.archive.actuals, False
+        for rows, whole in self._rows(table, plan, followed):
+            changed = True
+            for batch in [sorted(set(whole) - actuals.counts.keys()), *actuals.batches(whole)]:
+                if batch:
+                    actuals.merge(rows.filter(col("block").is_in(batch)), batch, policy, follows_loss=bool(followed))
+        return changed
+
+    def _losses_to_follow(self, held: dict[int, int]) -> set[int]:
+        """Sorts what is missing into a purge, ordinary deletes and a sudden loss. `held` was missing before."""
+        actuals, calendar, known = self.archive.actuals, self.monitor.calendar, self.state.source.sides["actuals"]
+        if not (present := sorted(block for block, own in known.items() if own.usable)):
+            return set()
+        history, oldest = without_strays(actuals.blocks, calendar), known[without_strays(present, calendar)[0]].earliest
+        opens = actuals.counts[history[0]].opens
+        is_cut = opens is not None and opens < oldest  # the purge may have taken part of a combined period
+        actuals.keep_before(calendar.period_of_instant(oldest) + is_cut, history)
+
+        lost, recent = self._lacking(), range(history[-1] - self.monitor.window_blocks[-1] + 1, history[-1] + 1)
+        fresh = {block: count - held.get(block, 0) for block, count in lost.items() if count > held.get(block, 0)}
+        followed = set() if actuals.is_large(fresh, recent) else fresh.keys() - held.keys()
+        # The rows are back once no more than a block's worth is missing, and the reload has got past it.
+        if actuals.is_slight({block: lost[block] for block in lost.keys() - followed}):
+            followed |= {block for block in lost if block < present[-1]}
+        return followed
+
+    def _lacking(self) -> dict[int, int]:
+        return {block: own.lacking for block, own in self.archive.actuals.counts.items() if own.missing}
+
+    def _rows(
+        self, table: SourceTable, plan: Plan, also: Collection[int] = ()
+    ) -> Iterator[tuple[pl.DataFrame, list[int]]]:
+        known = self.state.source.sides[table.label]
+        return self.reader.read(table, plan, known, {*(known or self.archive.sides[table.label].counts), *also})
+
+    def _changes(self, table: SourceTable, first: int | None) -> Changes:
+        state, known = self.state, self.state.source.sides[table.label]
+        for block in [block for block in known if first is not None and block < first]:
+            del known[block]
+        changes = Changes(table, state.progress.positions[table.label], known, first)
+        changes.audit(self.audit_every, sum(state.source_total(side, "rows") for side in SIDES))
+        changes.follow_cursor()
+        return changes
+
+    def _is_unchanged_file(self, side: str, first: int | None) -> bool:
+        """A file costs a whole reading each time, so it is left alone until it changes."""
+        file, position = getattr(self.monitor, side).file, self.state.progress.positions[side]
+        if not (file and self.audit_every and self.state.source.sides[side]) or position.due:
+            return False
+        return not position.is_outdated(signature(file), snapshot_period(self.monitor, side, self.now), first)
+
+    def _would_drop(self, side: str, policy: Policy) -> bool:
+        stored = self.archive.sides[side]
+        return policy == MIRROR and stored.total("size") > stored.total("only_here")
+
+    def _newest_actual(self) -> int | None:
+        today = self.monitor.calendar.block_at(self.now)
+        return max((block for block in self.archive.actuals.blocks if block <= today), default=None)
+
+    def _window_start(self) -> int | None:
+        newest = self._newest_actual()
+        return None if newest is None else newest - self.monitor.window_blocks[-1] + 1
+
+
+def _empty(side: str) -> MonitorError:
+    return MonitorError(
+        f"There are no {side}: the table is empty, or `where` matches no row. "
+        "That is taken for an outage, and the figures stay as they were."
+    )

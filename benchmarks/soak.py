@@ -29,7 +29,7 @@ CHANGES = (
 
 def soak(project, database, ticks):
     forecasts, actuals = rich(periods=14)
-    monitor = project.watch(forecasts, actuals, RICH, database=database)
+    monitor = project.watch(forecasts, actuals, RICH, database=database, keep="source")
     project.configure(poll="5ms")
     daemon = project.start()
     process, chance, days = psutil.Process(daemon.process.pid), random.Random(0), list(actuals.date)

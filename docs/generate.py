@@ -15,7 +15,7 @@ NOTICE = "<!-- Written by `python -m docs.generate`. -->"
 SETTINGS = """# Settings
 
 Every command reads `forecast-monitor.yaml`, or the file named by `--config`. `init` writes one, and `config/` has
-commented examples. An unknown key is an error. Durations are written like `30s`, `5m`, `24h` or `2d`. Relative paths
+commented examples. An unknown key is an error. Durations are written like `30s`, `5m`, `24h`, `2d` or `5y`. Relative paths
 start from the working folder.
 
 ## Secrets

@@ -11,8 +11,10 @@ from monitor.archive.paged import Layout, PagedTable
 from monitor.archive.reach import Reach
 from monitor.evaluation.rules import Rules
 
-# Each is by block and model, and the last four also by horizon or series. In the last two a block stands for more.
+# By block and model; then also by horizon; the others by series. In the last two a block stands for a longer span.
 TABLES = ("by_model", "by_horizon", "recent", "months", "past")
+# All that the gauges and the digest ask by series, so that a window of these is quickly read.
+RECENT_SUMS = ("pairs", "error_sum", "abs_error_sum", "squared_error_sum", "abs_actual_sum")
 LOOKUP_CELLS, SHORTEST_PAGE, LONGEST_PAGE = 65_536, 16, 1024
 
 
@@ -113,6 +115,6 @@ class Cache:
         if self.fresh is not None and (span := blocks.intersection(self.fresh["block"].unique())):
             blocks -= span
             yield self.fresh.select(columns).filter(pl.col("block").is_in(span))
-        if span := blocks & index.recent:
+        if (span := blocks & index.recent) and set(columns) <= set(self.tables["recent"].layout.columns):
             blocks -= span
             yield self.tables["recent"].read(span, columns)

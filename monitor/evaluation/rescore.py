@@ -9,7 +9,7 @@ from polars import col
 from monitor import limits
 from monitor.archive.reach import Reach
 from monitor.evaluation import pairs, sums
-from monitor.evaluation.cache import ScoredBlock
+from monitor.evaluation.cache import RECENT_SUMS, ScoredBlock
 from monitor.evaluation.gather import gather
 from monitor.evaluation.query import Query
 from monitor.evaluation.scores import Scores
@@ -67,7 +67,9 @@ class Rescoring:
             yield batch[-1], done, total
         self._finish_months(unfinished, self._last)
         self._sum_up_past()
-        cache.discard_recent({block for block in cache.index.recent if block < self._recent_from})
+        # Their pages go when the last of their blocks does, which spares rewriting them.
+        pages = [page.blocks for page in cache.tables["recent"].layout.pages if page.last < self._recent_from]
+        cache.discard_recent({block for blocks in pages for block in blocks})
 
     def _first_changed_period(self, before: Reach | None, reach: Reach | None) -> float:
         if before is None or reach is None:
@@ -104,7 +106,9 @@ class Rescoring:
         cache.tables["by_horizon"].append(by_horizon)
         cache.tables["by_model"].append(sums.merge(by_series, ["block", "model"], names))
         if len(by_series) * RECENT_SAVING <= len(rows):
-            cache.tables["recent"].append(recent := by_series.filter(col("block") >= self._recent_from))
+            cache.tables["recent"].append(
+                recent := by_series.select(*BY_SERIES, *RECENT_SUMS).filter(col("block") >= self._recent_from)
+            )
             cache.index.recent.update(recent["block"].unique())
         return by_series
 

@@ -161,8 +161,9 @@ class Ingest:
         for block in [block for block in known if first is not None and block < first]:
             del known[block]
         changes = Changes(table, state.progress.positions[table.label], known, first)
-        changes.audit(self.audit_every, sum(state.source_total(side, "rows") for side in SIDES))
+        changes.everything |= not self.audit_every
         changes.follow_cursor()
+        changes.audit(self.audit_every, sum(state.source_total(side, "rows") for side in SIDES))
         return changes
 
     def _is_unchanged_file(self, side: str, first: int | None) -> bool:

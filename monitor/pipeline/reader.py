@@ -43,7 +43,7 @@ class Reader:
                 known.pop(block, None)
             yield table.read(Extent([])).frame, vanished
         for chunk in (chunk for chunk in plan.additions if chunk.blocks):
-            known |= {number: known[number].extended(block) for number, block in chunk.blocks.items()}
+            known |= chunk.blocks | {own: known[own].extended(chunk.blocks[own]) for own in known.keys() & chunk.blocks}
             self.rows_read += len(chunk.frame)
             yield chunk.frame, []
         done, total, seen = 0, sum(task.extent.rows for task in tasks), pl.Series("series", [], pl.Int32)

@@ -40,6 +40,7 @@ class Position:
     ties: dict[int, int] = field(default_factory=dict)  # by block, a digest of the rows stamped at the cursor
     audit_next: int | None = None
     audited_at: float = 0
+    audited_ahead: float = 0  # rows, as it reads whole blocks
     odd_times: bool = False  # some times are spelt so that no range finds them
     no_time: int = 0
     signature: str | None = None  # of a file
@@ -91,7 +92,8 @@ class Changes:
             self.recount |= newer.has_odd_values or newer.no_time > 0
             self._newer = set(newer.blocks)
             if table.label == "forecasts" and sum(extent.rows for extent in newer.blocks.values()) <= LARGEST_RUN:
-                self._run = self._read(newer, stamp > literal(cursor))
+                extents = newer.chunks(lambda _: True, 3 * SMALL_TABLE)
+                self._run = [table.read(extent, stamp > literal(cursor)) for extent in extents]
             ties = self._ties(stamp == literal(cursor))
             self._due |= {block for block, _ in ties.items() ^ position.ties.items()}
             position.ties = ties
@@ -106,10 +108,13 @@ class Changes:
         position, blocks, now = self.position, sorted(self.known), self.table.now.timestamp()
         elapsed, position.audited_at = max(now - position.audited_at, 0), now
         share = 1.1 * elapsed / max(every.total_seconds() - elapsed, 1e-9)
-        if self.everything or share >= 1 or not every:
+        if self.everything or share >= 1:
             self.everything, position.audit_next = True, None
             return
-        budget = max(AUDIT_ROWS / rows_of_both_sides, share) * sum(block.rows for block in self.known.values())
+        rows = sum(block.rows for block in self.known.values())
+        budget = share * rows - position.audited_ahead
+        if not self._newer:  # there is time to spare
+            budget = max(budget, AUDIT_ROWS / rows_of_both_sides * rows)
         while budget > 0:
             first = position.audit_next
             place = 0 if first is None else bisect_left(blocks, first)
@@ -124,30 +129,33 @@ class Changes:
                     self.recount = True
                 else:
                     position.no_time = unusable
+        position.audited_ahead = -budget
 
     def plan(self) -> Plan:
         spans = [(None, None)] if self.everything else self.spans
-        due = self._due | self._newer
+
+        def is_read(block: int) -> bool:
+            return self.first is None or block >= self.first
+
+        # Rows whose origins are new cannot repeat a key, so their blocks need not be read again.
+        grown = {
+            number: self.known[number].rows + block.rows if number in self.known else block.rows
+            for chunk in self._run
+            for number, block in chunk.blocks.items()
+            if (number not in self.known or block.earliest > self.known[number].latest) and is_read(number)
+            if number not in self._due and not _inside(number, spans)
+        }
+        # They may have taken the place of others, which only a mirror must know before the audit.
+        due = self._due | self._newer.difference(() if self.table.monitor.keep == "source" else grown)
         survey = None if self.recount or self.everything else self._survey([*spans, *_runs(due)])
         if survey is None or survey.has_odd_values:
             survey = self.table.survey(true())
             self.position.no_time, self.position.odd_times = survey.no_time, survey.has_odd_values
             due |= self.miscounted(survey)
-
-        def is_read(block: int) -> bool:
-            return self.first is None or block >= self.first
-
-        def only_grew(block: int, added: SourceBlock) -> bool:
-            """By rows that cannot repeat a key, as their origins are new."""
-            old, now = self.known.get(block), survey.blocks.get(block)
-            if old is None or now is None or block in self._due or _inside(block, spans) or not is_read(block):
-                return False
-            return added.earliest > old.latest and now.rows * self.table.forecasts_per_row == old.rows + added.rows
-
-        additions = [
-            chunk.only([own for own in chunk.blocks if only_grew(own, chunk.blocks[own])]) for chunk in self._run
-        ]
-        due -= {block for chunk in additions for block in chunk.blocks}
+        for number in due & grown.keys():
+            if number in survey.blocks and survey.blocks[number].rows * self.table.forecasts_per_row == grown[number]:
+                due.remove(number)
+        additions = [chunk.only(grown.keys() - due) for chunk in self._run]
         return Plan(survey, lambda block: is_read(block) and (block in due or _inside(block, spans)), additions)
 
     def miscounted(self, whole: Survey) -> set[int]:
@@ -179,11 +187,8 @@ class Changes:
         if count > COMPARED_TIES:
             return {block: extent.rows for block, extent in self.table.survey(tied).blocks.items()}
         rows = sum(block.rows for chunk in superset for block in chunk.blocks.values())
-        chunks = superset if rows == count * self.table.forecasts_per_row else self._read(self.table.survey(tied), tied)
+        chunks = superset if rows == count * self.table.forecasts_per_row else [self.table.read(None, tied)]
         return {key: block.fingerprint ^ block.rows for chunk in chunks for key, block in chunk.blocks.items()}
-
-    def _read(self, survey: Survey, condition: Condition) -> list[Chunk]:
-        return [self.table.read(extent, condition) for extent in survey.chunks(lambda _: True, 3 * SMALL_TABLE)]
 
 
 def _inside(block: int, spans: Iterable[Span]) -> bool:

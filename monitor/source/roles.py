@@ -45,7 +45,7 @@ def columns_wanted(relation: Relation, side: Side) -> Request:
 
 
 def to_frame(
-    fetched: Fetched, blocks: list[int], monitor: Monitor, side: Side, models: Names, snapshot: int | None
+    fetched: Fetched, blocks: list[int] | None, monitor: Monitor, side: Side, models: Names, snapshot: int | None
 ) -> pl.DataFrame:
     """The fetched rows that lie in `blocks`, each with its number as `row`. `snapshot` is the period of reading."""
     values, codes = fetched.coded["time"]
@@ -63,7 +63,7 @@ def to_frame(
     frame = pl.DataFrame(columns, nan_to_null=True).with_row_index("row")
     if isinstance(side, Forecasts):
         frame = frame.with_columns(**_origins(fetched, period, monitor, snapshot)).cast({"horizon": pl.Int32})
-    if not (wanted := times.usable & np.isin(times.block, blocks)).all():
+    if not (wanted := times.usable & (blocks is None or np.isin(times.block, blocks))).all():
         frame = frame.filter(wanted[codes])
     return _one_row_per_model(frame, side, models)
 

@@ -145,15 +145,18 @@ class SourceTable:
             keys.append([*inspector.get_pk_constraint(*place)["constrained_columns"]])
         return any(key[:1] == [field.column.key] for key in keys)
 
-    def read(self, extent: Extent, condition: Condition | None = None) -> Chunk:
-        within = self._days(*map(day_date, extent.days)) if extent.days else false()
-        if extent.odd_values:
+    def read(self, extent: Extent | None, condition: Condition | None = None) -> Chunk:
+        """The rows of the extent's blocks, or of any, that meet the condition."""
+        within = true() if extent is None else self._days(*map(day_date, extent.days)) if extent.days else false()
+        if extent and extent.odd_values:
             within = or_(within, self.time.column.in_([literal(value) for value in extent.odd_values]))
         wanted = self._request
         stamps = {"changed": self.changed} if self.changed and self._with_stamps else {}
         selected = self.relation.rows.where(within, true() if condition is None else condition)
         fetched = self.session.fetch(replace(wanted, rows=selected, coded=wanted.coded | stamps), self.series)
-        frame = to_frame(fetched, extent.blocks, self.monitor, self.side, self.models, self.snapshot)
+        frame = to_frame(
+            fetched, extent.blocks if extent else None, self.monitor, self.side, self.models, self.snapshot
+        )
         rows = Rows(frame, partial(quote_row, wanted, fetched, self.series))
         try:
             if isinstance(self.side, Actuals):

@@ -86,7 +86,8 @@ class Daemon:
         for name in self.settings.monitors:
             scheduler.add_job(self._tick, "interval", [name], seconds=seconds, next_run_time=datetime.now(UTC))
         scheduler.start()
-        self.stop.wait()
+        while not self.stop.is_set():  # an endless wait would sleep through a signal that reached another thread
+            time.sleep(0.05)
         ending = Thread(target=self._finish, args=[scheduler], daemon=True)
         ending.start()
         ending.join(STOP_SECONDS)

@@ -28,7 +28,7 @@ def _acknowledge(arguments: Namespace) -> int:
 
 
 def _list(arguments: Namespace) -> int:
-    with stored_states(load(arguments.config), arguments.monitor) as (connection, states, faults):
+    with stored_states(load(arguments.config), arguments.monitor, needs_figures=False) as (connection, states, faults):
         if not states:  # "No alerts" would be a false comfort
             return 1
         found = (alerts.load_open if arguments.open else alerts.load)(connection, states)

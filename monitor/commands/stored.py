@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def stored_states(settings: Settings, only: str | None) -> Iterator[tuple[Connection, dict[str, StoredState], Faults]]:
+def stored_states(
+    settings: Settings, only: str | None, *, needs_figures: bool = True
+) -> Iterator[tuple[Connection, dict[str, StoredState], Faults]]:
     """Gives the states that can be read, and the faults of the others."""
     names = settings.selected(only)
     with closing(Store(settings.state_url)) as store:
@@ -25,7 +27,8 @@ def stored_states(settings: Settings, only: str | None) -> Iterator[tuple[Connec
             states, faults = {}, Faults()
             for name in names:
                 with faults.guard(connection, name):
-                    if state := load_state(connection, name, names[name]):
+                    state = load_state(connection, name, names[name])
+                    if state and not (needs_figures and state.is_new):  # as after an upgrade, until its first tick
                         _ = state.scores  # it is read lazily, and a fault must show here
                         states[name] = state
             if not states and not faults:

@@ -1,6 +1,7 @@
 """Finds damaged blobs, and mends what can be derived or read again."""
 
 import logging
+import shlex
 from itertools import islice
 from typing import Any
 
@@ -22,13 +23,15 @@ def verify(state: MonitorState[Any], *, everything: bool, gives_up: bool = False
         if state.monitor.keep != "source":
             raise Damaged(
                 f"The archive's {'list of series' if damage.kind == 'series' else 'index'} is damaged, and its rows "
-                f"cannot be used without it. Restore a backup, or begin anew with `forget --monitor {state.name}`."
+                "cannot be used without it. Restore a backup, or begin anew with "
+                f"`forget --monitor {shlex.quote(state.name)}`."
             ) from None
         log.warning("%s: its archive was damaged, and is read from the source again.", state.name)
         state.erase()
     try:
         _ = state.source
     except DamagedBlob:
+        log.warning("%s: its record of the source was damaged, and is made again.", state.name)
         state.source = Source()
     try:
         _ = state.scores
@@ -81,6 +84,6 @@ def _drop_part(state: MonitorState[Any], side: str, key: int, *, gives_up: bool)
             f"Some of the archive's {what} are damaged, and {lost:,} of them cannot be read from the source again. "
             "Restore a backup, or give them up with `forget --damaged`."
         )
-    log.warning("%s: some of the archive's %s were damaged, and are read from the source again.", state.name, what)
+    log.warning("%s: some of the archive's %s were damaged; what the source has is read again.", state.name, what)
     state.read_again(side, set(page.blocks))
     return None

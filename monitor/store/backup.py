@@ -6,22 +6,28 @@ from pathlib import Path
 from pydantic import SecretStr
 from sqlalchemy import URL, Connection, MetaData, RowMapping, Table, delete, func, insert, select
 
+from monitor.archive.archive import Archive
 from monitor.errors import ConfigError, Damaged, MonitorError
 from monitor.store import schema
-from monitor.store.blobs import checksum
+from monitor.store.blobs import BlobReader, DamagedBlob
 from monitor.store.database import NO_STATE, Store
+from monitor.store.state import committed
 
 BLOBS_AT_ONCE, ROWS_AT_ONCE = 8, 1000
 
 
 def file_store(path: Path) -> Store:
-    return Store(SecretStr(URL.create("sqlite", database=str(path.absolute())).render_as_string()))
+    """Without a write-ahead log, so that the one file is all of it, and can be read where nothing can be written."""
+    return Store(SecretStr(URL.create("sqlite", database=str(path.absolute())).render_as_string()), "DELETE")
 
 
 def copy_state(source: Store, target: Store) -> None:
     """All or nothing, and in the source's own revision. The target must have no monitor, and its lock must be held."""
     if (revision := source.revision()) is None:
         raise MonitorError(NO_STATE.format(source.name))
+    if revision == schema.REVISION:
+        with source.reading() as reading:
+            _verify(reading)
     if target.revision() not in (None, revision):
         raise ConfigError(_in_use(target))
     target.upgrade(revision)
@@ -32,32 +38,36 @@ def copy_state(source: Store, target: Store) -> None:
         tables.reflect(writing, only=lambda name, _: name.startswith(schema.PREFIX) and name != schema.VERSION_TABLE)
         for table in tables.tables.values():
             writing.execute(delete(table))
-            for rows in _rows(reading, table):
+            for rows in _rows(source, reading, table):
                 writing.execute(insert(table), [dict(row) for row in rows])
             if "id" in table.c:
-                _continue_ids(writing, table, _last_id(reading, table))
+                with source.errors():
+                    last = _last_id(reading, table)
+                _continue_ids(writing, table, last)
 
 
 def _in_use(target: Store) -> str:
     return f"There is a state in {target.name} already, and it was left as it is. Move it away, or name another."
 
 
-def _rows(connection: Connection, table: Table) -> Iterator[Sequence[RowMapping]]:
-    query, has_blobs = select(table), "data" in table.c
-    if has_blobs:  # not those of a tick that is under way
-        query = query.where(
-            table.c.version
-            <= select(schema.monitors.c.version).where(schema.monitors.c.monitor == table.c.monitor).scalar_subquery()
-        )
-    result = connection.execute(query, execution_options={"yield_per": BLOBS_AT_ONCE if has_blobs else ROWS_AT_ONCE})
-    for rows in result.mappings().partitions():
-        for row in rows if table.name == schema.archive.name else ():
-            if not isinstance(row["data"], bytes) or row["checksum"] != checksum(row["kind"], row["key"], row["data"]):
-                raise Damaged(
-                    f"Nothing was copied, as the archive of {row['monitor']} is damaged in the {row['kind']}. "
-                    "Keep your older backups. `run --once --full` mends it, or says what can be done."
-                )
-        yield rows
+def _verify(connection: Connection) -> None:
+    """All that cannot be derived."""
+    for name in connection.scalars(select(schema.monitors.c.monitor).union(select(schema.archive.c.monitor))).all():
+        version, _ = committed(connection, name) or (0, None)
+        try:
+            archive = Archive(BlobReader(connection, schema.archive, name, version), is_new=not version)
+            archive.series_table(["name"])
+            for side, layout in archive.index.layouts.items():
+                for page in layout.pages:
+                    archive.blobs.read(side, list(page.parts))
+        except DamagedBlob as damage:
+            raise Damaged(f"{name}: {damage} Nothing was copied; keep your older backups.") from None
+
+
+def _rows(store: Store, connection: Connection, table: Table) -> Iterator[Sequence[RowMapping]]:
+    at_once = BLOBS_AT_ONCE if "data" in table.c else ROWS_AT_ONCE
+    with store.errors():  # or the target would be blamed
+        yield from connection.execute(select(table), execution_options={"yield_per": at_once}).mappings().partitions()
 
 
 def _last_id(connection: Connection, table: Table) -> int:

@@ -111,9 +111,7 @@ class BlobWriter:
 
     def discard(self, connection: Connection) -> None:
         """What is not committed; also what a killed process left behind."""
-        committed = select(schema.monitors.c.version).where(schema.monitors.c.monitor == self.monitor)
-        if connection.scalar(committed) != self.version:
-            self._delete(connection, self.table.c.version == self.version)
+        self._delete(connection, self.table.c.version >= self.version)
         self.written = set()
 
     def commit(self, connection: Connection) -> None:

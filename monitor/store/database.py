@@ -27,7 +27,8 @@ SERVER_KEEPALIVES = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval =
 
 
 class Store:
-    def __init__(self, secret: SecretStr) -> None:
+    def __init__(self, secret: SecretStr, journal: str = "WAL") -> None:
+        self._journal = journal
         self.url = parse_url(secret, "state_url")
         self.name = describe(self.url)
         backend = self.url.get_backend_name()
@@ -60,7 +61,7 @@ class Store:
 
     def take_lock(self) -> bool:
         """Whether this process is, or has now become, the one that ticks. The lock dies with the process."""
-        with self._mutex, self._errors():
+        with self._mutex, self.errors():
             if self._holder is not None and not self.file:
                 with suppress(MonitorError), self.ticking() as connection:
                     connection.exec_driver_sql("SELECT 1")
@@ -72,7 +73,7 @@ class Store:
 
     def join(self) -> None:
         """Lets this process change a monitor beside the one that ticks, taking turns through `writer`."""
-        with self._errors():
+        with self.errors():
             self._holder = self.engine.connect()
 
     @contextmanager
@@ -81,7 +82,7 @@ class Store:
         if self.file:
             from filelock import FileLock
 
-            with self._errors():
+            with self.errors():
                 (lock := FileLock(f"{self.file}.{crc32(monitor.encode()):08x}.lock")).acquire(
                     poll_interval=WRITER_POLL_SECONDS
                 )
@@ -105,17 +106,18 @@ class Store:
                 ask("advisory_unlock")
 
     def upgrade(self, revision: str = REVISION) -> None:
-        if self.revision() == revision:
+        is_current = self.revision() == revision
+        if self.file:
+            with self.errors(), self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA page_size = 16384")
+                connection.exec_driver_sql(f"PRAGMA journal_mode = {self._journal}")
+        if is_current:
             return
         from alembic import command
         from alembic.config import Config
 
         package = Path(__file__).parents[1]
         folder = package / "migrations" if (package / "migrations").is_dir() else package.parent / "migrations"
-        if self.file:
-            with self._errors(), self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA page_size = 16384")
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.ticking() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(folder).replace("%", "%%"))
@@ -124,20 +126,20 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One snapshot, whatever is committed meanwhile."""
-        with self._errors(), self.engine.connect() as connection:
+        with self.errors(), self.engine.connect() as connection:
             connection.exec_driver_sql("BEGIN" if self.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A short transaction beside the ticking process."""
-        with self._errors(), self.engine.connect() as connection, self._transaction(connection):
+        with self.errors(), self.engine.connect() as connection, self._transaction(connection):
             yield connection
 
     @contextmanager
     def ticking(self, term: int | None = None) -> Iterator[Connection]:
         """A short transaction on the connection that holds the lock, so that a process that lost it cannot write."""
-        with self._mutex, self._errors():
+        with self._mutex, self.errors():
             holder = self._holder
             if holder is None or term not in (None, self.term):
                 raise MonitorError(f"The connection to the state in {self.name} was lost. The next tick tries again.")
@@ -156,12 +158,11 @@ class Store:
             yield
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def errors(self) -> Iterator[None]:
         try:
             yield
         except (SQLAlchemyError, OSError) as error:
-            cause = getattr(error, "orig", None)
-            if str(getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "")).startswith(CORRUPT):
+            if is_corruption(error):
                 raise Damaged(
                     f"The state in {self.name} is damaged: {explain(error, self.url)}. It was left as it is. Move it "
                     "away and `restore` a backup; a new state would lack the notes, and all that the source has lost."
@@ -213,6 +214,11 @@ class Store:
                 self._holder = None
             if self._file_lock is not None:
                 self._file_lock.release(force=True)
+
+
+def is_corruption(error: Exception) -> bool:
+    cause = getattr(error, "orig", None)
+    return str(getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "")).startswith(CORRUPT)
 
 
 def _tune_sqlite(driver: Any, _record: Any) -> None:

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from monitor.errors import MonitorError
+from monitor.errors import Damaged, MonitorError
+from monitor.store.database import is_corruption
 from monitor.text import shorten
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,8 @@ class Faults(dict[str, str]):
         except Exception as error:
             if connection.invalidated:  # no monitor's fault, and none can be read
                 raise
+            if is_corruption(error):
+                error = Damaged("The state is damaged. Move it away and `restore` a backup.")
             if name not in self:
                 known = isinstance(error, MonitorError)
                 cause = str(error) if known else f"Reading its state failed with {_type_of(error)}."

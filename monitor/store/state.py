@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 from zlib import crc32
 
-from sqlalchemy import Connection, Table, delete, insert, select
+from sqlalchemy import Connection, Table, delete, func, insert, select
 
 from monitor.alerting.finding import Status
 from monitor.archive.archive import Archive
@@ -132,9 +132,9 @@ NextState = MonitorState[BlobWriter]
 
 def load_state(connection: Connection, name: str, monitor: Monitor) -> StoredState | None:
     """Readable for as long as the connection's transaction lasts."""
-    if (row := _row(connection, name)) is None:
+    if (found := committed(connection, name)) is None:
         return None
-    version, progress = row
+    version, progress = found
     if progress is None:
         raise Damaged("Its record of progress is damaged. Nothing is lost: the next tick makes it again.")
     return MonitorState(name, monitor, version, progress, lambda table: BlobReader(connection, table, name, version))
@@ -150,7 +150,7 @@ def next_state(store: Store, name: str, monitor: Monitor) -> Iterator[NextState]
 
     with store.writer(name):
         with store.reading() as connection:
-            version, progress = _row(connection, name) or (0, Progress())
+            version, progress = committed(connection, name) or (0, Progress())
         state = MonitorState(
             name, monitor, version, progress or Progress(), lambda table: BlobWriter(store, table, name, version + 1)
         )
@@ -178,7 +178,7 @@ def commit(state: NextState) -> Iterator[Connection]:
             "monitor": state.name,
             "version": writer.version,
             "progress": progress.decode(),
-            "checksum": crc32(progress),
+            "checksum": crc32(progress, writer.version),
         }
         connection.execute(insert(schema.monitors), row)
         yield connection
@@ -188,14 +188,19 @@ def _discard(state: NextState, *, only_own: bool = False) -> None:
     writers = [own for own in (state.archive_blobs, state.cache_blobs) if own.written or not only_own]
     if writers:
         with writers[0].store.ticking(writers[0].term) as connection:
-            for writer in writers:
-                writer.discard(connection)
+            version, _ = committed(connection, state.name) or (0, None)
+            if version == state.version:  # or they have been committed
+                for writer in writers:
+                    writer.discard(connection)
 
 
-def _row(connection: Connection, name: str) -> tuple[int, Progress | None] | None:
+def committed(connection: Connection, name: str) -> tuple[int, Progress | None] | None:
     """The version, and the progress unless it is damaged."""
     row = connection.execute(select(schema.monitors).where(schema.monitors.c.monitor == name)).first()
-    if row is None:
-        return None
-    is_whole = crc32(str(row.progress).encode()) == row.checksum
-    return row.version, from_json(Progress, row.progress) if is_whole else None
+    if row and isinstance(row.version, int) and crc32(str(row.progress).encode(), row.version) == row.checksum:
+        return row.version, from_json(Progress, row.progress)
+    # A tick writes these two last, and one of them whenever the archive changes.
+    blobs = schema.archive.c
+    last = select(func.max(blobs.version)).where(blobs.monitor == name, blobs.kind.in_(["index", "source"]))
+    version = connection.scalar(last) or 0
+    return (version, None) if row or version else None

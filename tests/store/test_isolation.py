@@ -101,13 +101,13 @@ def test_a_failed_statement_does_not_abort_the_others_on_postgresql(project, new
 
     project.configure(state_url=new_database("postgresql").url)
     two_monitors(project)
-    load = state._row
+    load = state.committed
 
     def failing(connection, name):
         connection.exec_driver_sql(f"SELECT 1 / {int(name != 'broken')}")
         return load(connection, name)
 
-    monkeypatch.setattr(state, "_row", failing)
+    monkeypatch.setattr(state, "committed", failing)
     for command in ("digest", "report"):
         result = project.run(command)
         assert (result.status, CAUTION in result.stderr, "healthy: " in result.stdout) == (1, True, True)

@@ -1,15 +1,16 @@
 """`forget`: removes rows from the archive. It works beside the daemon."""
 
+import sys
 from argparse import Namespace
 from contextlib import closing
 
-from monitor.errors import ConfigError
+from monitor.errors import ConfigError, MonitorError
 from monitor.pipeline import forget
 from monitor.pipeline.forget import Removed, Selection
 from monitor.pipeline.runner import real_time
-from monitor.settings.load import load
+from monitor.settings.load import Settings, load
 from monitor.store.database import Store
-from monitor.store.state import next_state
+from monitor.store.state import load_state, next_state
 from monitor.text import one_line
 from monitor.words import counted, joined
 
@@ -24,31 +25,38 @@ def execute(arguments: Namespace) -> int:
         raise ConfigError("--damaged takes no other selection but --monitor.")
     if selection.first and selection.last and selection.first > selection.last:
         raise ConfigError("--from is after --to. Swap them.")
-    monitors, unknown, is_any = settings.selected(arguments.monitor), [], False
+    monitors, is_any, status = settings.selected(arguments.monitor), False, 0
     with closing(Store(settings.state_url)) as store:
         store.require_state()
+        if selection.models or selection.series:
+            with store.reading() as connection:
+                states = [load_state(connection, *own) for own in monitors.items()]
+                forget.check_names([state.archive for state in states if state], selection)
         store.join()
-        for name, monitor in monitors.items():
-            with next_state(store, name, monitor) as state:
-                try:
-                    removed = forget.remove(state, selection, now := real_time())
-                except forget.Unknown as error:
-                    unknown.append(error)
-                    continue
-                is_some = removed is None or any(own.rows for own in removed.values())
-                if is_some and arguments.yes:
-                    forget.save(state, settings, now)
-                is_any |= is_some
-            print(one_line(f"{name}: {_account(removed, arguments.yes) if is_some else 'nothing matches.'}"))
-    if len(unknown) == len(monitors):
-        raise unknown[0]
+        for name in monitors:
+            try:
+                is_any |= _forget(store, settings, name, selection, arguments.yes)
+            except MonitorError as error:
+                print(one_line(f"{name}: {error}"), file=sys.stderr)
+                status = 1
     if is_any:
         print(
             "What the source still holds is read again on the next tick."
             if arguments.yes
             else "Nothing was removed. Add --yes to do it."
         )
-    return 0
+    return status
+
+
+def _forget(store: Store, settings: Settings, name: str, selection: Selection, acts: bool) -> bool:
+    """Whether any row matches."""
+    with next_state(store, name, settings.monitors[name]) as state:
+        removed = forget.remove(state, selection, now := real_time())
+        is_some = removed is None or any(own.rows for own in removed.values())
+        if is_some and acts:
+            forget.save(state, settings, now)
+    print(one_line(f"{name}: {_account(removed, acts) if is_some else 'nothing matches.'}"))
+    return is_some
 
 
 def _account(removed: dict[str, Removed] | None, is_done: bool) -> str:

@@ -1,5 +1,6 @@
 """Removes rows from the archive, on request."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import polars as pl
 from polars import col
 
+from monitor.archive.archive import Archive
 from monitor.archive.merge import Status, has
 from monitor.archive.reach import find_reach
 from monitor.errors import ConfigError, MonitorError, suggestion
@@ -21,10 +23,6 @@ from monitor.settings.monitor import SIDES
 from monitor.source.names import Names
 from monitor.store.blobs import DamagedBlob
 from monitor.store.state import MonitorState, NextState, commit
-
-
-class Unknown(ConfigError):
-    """A name that this monitor lacks, and another may have."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,16 @@ class Selection:
 class Removed:
     rows: int = 0
     only_here: int = 0
+
+
+def check_names(archives: Sequence[Archive], selection: Selection) -> None:
+    """Each must be known to one of the monitors."""
+    for what, field in (("model", "models"), ("series", "series")):
+        for name in getattr(selection, field):
+            known: list[Names] = [getattr(archive, field) for archive in archives]
+            if all(own.find(name) is None for own in known):
+                names = sorted({other for own in known for other in own.names[:10_000]})
+                raise ConfigError(f"There is no {what} {name!r}. {suggestion(name, names)}")
 
 
 def remove(state: MonitorState[Any], selection: Selection, now: datetime) -> dict[str, Removed] | None:
@@ -91,9 +99,9 @@ def save(state: NextState, settings: Settings, now: datetime) -> None:
 def _conditions(state: MonitorState[Any], selection: Selection) -> list[pl.Expr]:
     archive, calendar, conditions = state.archive, state.archive.calendar, []
     if selection.models:
-        conditions.append(col("model").is_in(_numbers(archive.models, selection.models, "model")))
+        conditions.append(col("model").is_in(_numbers(archive.models, selection.models)))
     if selection.series:
-        conditions.append(col("series").is_in(_numbers(archive.series, selection.series, "series")))
+        conditions.append(col("series").is_in(_numbers(archive.series, selection.series)))
     if selection.origins:
         starts = [
             [
@@ -109,10 +117,8 @@ def _conditions(state: MonitorState[Any], selection: Selection) -> list[pl.Expr]
     return conditions
 
 
-def _numbers(known: Names, names: tuple[str, ...], what: str) -> list[int | None]:
-    for name in (name for name in names if known.find(name) is None):
-        raise Unknown(f"There is no {what} {name!r}. {suggestion(name, known.names[:10_000])}")
-    return [known.find(name) for name in names]
+def _numbers(known: Names, names: tuple[str, ...]) -> pl.Series:
+    return pl.Series([known.find(name) for name in names], dtype=pl.Int32).drop_nulls().implode()
 
 
 def _sizes(state: MonitorState[Any]) -> dict[str, Removed]:

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from monitor.archive.export import export
 from monitor.commands.stored import stored_states
+from monitor.errors import MonitorError
 from monitor.settings.load import load
 from monitor.text import one_line
 from monitor.words import counted
@@ -13,7 +14,11 @@ def execute(arguments: Namespace) -> int:
     with stored_states(load(arguments.config), arguments.monitor) as (connection, states, faults):
         for name, state in states.items():
             with faults.guard(connection, name):
-                written = export(state.archive, state.scores.cache.index.reach, arguments.folder / _folder_name(name))
+                folder = arguments.folder / _folder_name(name)
+                try:
+                    written = export(state.archive, state.scores.cache.index.reach, folder)
+                except OSError as error:
+                    raise MonitorError(f"Cannot write in {folder}: {error}. Check the path and the disk.") from None
                 print(*(one_line(f"{path}: {counted(rows, 'row')}") for path, rows in written.items()), sep="\n")
     return int(bool(faults))
 

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise, product
 from typing import Any
 
+import polars as pl
+
 from monitor.discover import vocabulary as says
 from monitor.discover.choices import GIVEN, Choices, narrowed, only
 from monitor.discover.keys import named
@@ -60,6 +62,8 @@ def choose_times(sample: Sample, side: str, choices: Choices) -> None:
         what = f"the column with the period in {sample}"
         choices.set(f"{side}.time", only(best, what, f"{side}.time", sample.columns).name, "the period")
     time = named(sample, choices[f"{side}.time"])
+    if side == "forecasts" and time and (zone := _parquet_zone(choices["forecasts.file"], time)):
+        choices.set("timezone", zone, f"that of {time}")
     if side == "forecasts" and time and not {"forecasts.origin", "forecasts.horizon"} & choices.values.keys():
         earlier = [column for column in times if column.says(says.ORIGIN) or precedes(column, time)]
         origins = narrowed(
@@ -73,6 +77,14 @@ def choose_times(sample: Sample, side: str, choices: Choices) -> None:
             choices.set("forecasts.horizon", only(horizons, "the horizon", "forecasts.horizon").name, "periods ahead")
         elif origins:
             choices.set("forecasts.origin", only(origins, "the origin", "forecasts.origin").name, "when it was made")
+
+
+def _parquet_zone(file: str | None, column: Column) -> str | None:
+    """The file names it, though its values are read as UTC."""
+    with suppress(OSError, pl.exceptions.PolarsError):
+        zone = getattr(pl.read_parquet_schema(file)[column.name], "time_zone", None) if file else None
+        return zone if zone and "/" in zone else None
+    return None
 
 
 def moments(values: Any, side: str, choices: Choices) -> list[datetime | None]:

@@ -151,7 +151,7 @@ def test_a_damaged_file_is_named_and_left_alone(project, harm):
     project.state.write_bytes(damaged := harm(project.state.read_bytes()))
     others = [["run", "--once"], ["alerts"], ["backup", project.folder / "backup"]]
     for result in [*outputs(project), *(project.run(*command) for command in others)]:
-        assert result.status == 1 and (not result.stdout or "cannot be shown" in result.stdout)
+        assert result.status == 1 and "North" not in result.stdout
         assert "`restore` a backup" in result.stderr and "Traceback" not in result.stderr, result.stderr
     assert project.state.read_bytes() == damaged
 

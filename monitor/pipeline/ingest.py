@@ -142,8 +142,9 @@ class Ingest:
         lost, recent = self._lacking(), range(history[-1] - self.monitor.window_blocks[-1] + 1, history[-1] + 1)
         fresh = {block: count - held.get(block, 0) for block, count in lost.items() if count > held.get(block, 0)}
         followed = set() if actuals.is_large(fresh, recent) else fresh.keys() - held.keys()
-        # The rows are back once no more than a block's worth is missing, and the reload has got past it.
-        if actuals.is_slight({block: lost[block] for block in lost.keys() - followed}):
+        # A reload is over once a change brings nothing back. What it passed by is deleted, up to a block's worth.
+        is_filling = any(lost.get(block, 0) < count for block, count in held.items())
+        if not is_filling and actuals.is_slight({block: lost[block] for block in lost.keys() - followed}):
             followed |= {block for block in lost if block < present[-1]}
         return followed
 

@@ -163,6 +163,7 @@ def follow_stale(
         else replace(old, resolved=None if stands(old) else today)
         for old in stored
     ]
+    kept = [alert for alert in kept if (alert.resolved or "9") >= alert.raised]  # else the clock was wrong
     reconcile(connection, stored, [*kept, *new.values()], news, now)
 
 

@@ -1,7 +1,7 @@
 """From the archive to the cache, the alerts and the messages."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
@@ -25,6 +25,7 @@ from monitor.store.state import MonitorState
 
 # Sums by series are kept for a month of blocks, and for the longest window up to a quarter of a year.
 RECENT_BLOCKS = {"day": (32, 92), "week": (6, 14), "month": (2, 2)}
+CLOCK_SLIP = timedelta(days=14)  # an alert dated further ahead was raised by a wrong clock
 
 
 @dataclass
@@ -120,10 +121,11 @@ class Derivation:
             stale += stale_models(state.monitor, state.progress.status, complete, now)
 
         def stands(alert: Alert) -> bool:
-            """Only new actuals or settings end this one: not a clock that went back."""
+            """Only new actuals or settings end this one: not a clock that went back, unless it had been ahead."""
             arrived = self.reach and calendar.first_day(calendar.block_of_period(self.reach.arrived)).isoformat()
             is_unchanged = not self.settings_changed and (arrived or "") < alert.since
-            return alert.subject == ACTUALS and (stale_actuals is None or is_unchanged)
+            was_ahead = alert.raised > str((now + CLOCK_SLIP).date()) and now.timestamp() > state.progress.clock_floor
+            return alert.subject == ACTUALS and (stale_actuals is None or (is_unchanged and not was_ahead))
 
         today = calendar.first_day(calendar.block_at(now)).isoformat()
         alerts.follow_stale(connection, name, list(map(self._alert, stale)), stands, today, news, now.timestamp())

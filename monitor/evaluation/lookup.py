@@ -16,7 +16,8 @@ from monitor.periods import Floats, Ints
 
 CACHE_BYTES = 48_000_000
 # A seasonal change is an outlier at so many times the series' fifth largest, if it is also this share of them all.
-LARGEST, OUTLIER_TIMES, OUTLIER_SHARE = 5, 10, 0.05
+# It takes more where the other changes add up to little, as in a series that seldom sells.
+LARGEST, OUTLIER_TIMES, SPARSE_TIMES, OUTLIER_SHARE = 5, 10, 50, 0.05
 
 
 class Totals(NamedTuple):
@@ -141,8 +142,9 @@ class ActualsLookup:
 
     def _outliers(self, totals: Totals) -> list[Outlier]:
         """The actuals that alone swell their series' scale, worst first."""
-        top, season = totals.largest[-1], self.rules.season
-        stands_out = (top > OUTLIER_TIMES * totals.largest[0]) & (totals.largest[0] > 0)
+        top, fifth, season = totals.largest[-1], totals.largest[0], self.rules.season
+        is_sparse = totals.change_sum - totals.largest.sum(axis=0) < np.clip(totals.changes / 5, 3, 8) * fifth
+        stands_out = (top > np.where(is_sparse, SPARSE_TIMES, OUTLIER_TIMES) * fifth) & (fifth > 0)
         series = np.flatnonzero(stands_out & (top > OUTLIER_SHARE * totals.change_sum))
         series = series[np.argsort(-top[series] / totals.change_sum[series], kind="stable")]
         found = []

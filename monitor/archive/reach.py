@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -12,12 +13,13 @@ from monitor.settings.monitor import Monitor
 
 # What is usual is learnt from so many blocks. A lasting fall in the number of rows is usual after half of them.
 USUAL_BLOCKS = {"day": 56, "week": 12, "month": 6}
-USUAL_WEEKS = 8
+USUAL_WEEKS, FEW_PERIODS = 8, 4
 THIN, STRAY = 0.75, 0.25  # shares of the usual rows
 CHANCE_SPREADS = 3
+KNOWN_GAPS, SHORT_GAP = 14, 5  # periods
 # A few early blocks are strays if the next is more than so many usual gaps, and a quarter of a year, away.
 MOST_STRAYS, STRAY_GAPS = 0.02, 20
-LATE_START = 0.03  # of a period
+CUT = 0.03  # of a period
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,16 @@ def find_reach(actuals: ArchivedActuals, monitor: Monitor, now: datetime) -> Rea
         return None
     blocks = without_strays(blocks, calendar)
     periods, rows, frame = _by_period(actuals, calendar, blocks[-2 * USUAL_BLOCKS[calendar.block_name] :])
-    newest = filled = arrived = int(periods[-1])
-    last_whole, share = _thin_tail(periods, rows, calendar)
+    count = _before_scraps(periods, rows)
+    newest = filled = int(periods[-1])
+    arrived = int(periods[count - 1])
+    last_whole, share = _thin_tail(periods[:count], rows[:count], calendar)
     if side.combine or side.missing == "zero":
         filled = arrived = last_whole
     elif share < STRAY:
         arrived = last_whole
-    closes = actuals.counts[blocks[-1]].closes
-    if closes is not None and not calendar.step and closes < calendar.instants(np.array(newest + 1)) - DAY:
-        filled = min(filled, newest - 1)  # a week or a month waits for its last day
+    if side.combine and _ends_early(frame, calendar):
+        filled = min(filled, newest - 1)
     whole, through = (min(filled, calendar.period_at(moment) - 1) for moment in (now, now - side.settle))
     partial = _begun_late(actuals, calendar, blocks[: USUAL_BLOCKS["week"] + 1]) if side.combine else 0
     start, waiting = actuals.counts[blocks[0]].first_period or 0, int(frame["usable"].filter(periods > filled).sum())
@@ -65,13 +68,15 @@ def without_strays(blocks: list[int], calendar: Calendar) -> list[int]:
 
 
 def _by_period(actuals: ArchivedActuals, calendar: Calendar, blocks: list[int]) -> tuple[Ints, Floats, pl.DataFrame]:
-    """The periods with a value, ascending; their rows; and their `usable` series and the instant that `opens` them."""
+    """The periods with a value, ascending; their rows; and their `usable` series and first and last instants."""
     if calendar.step:
-        stored = actuals.table.read(blocks, ["period", "rows", "opens"]).filter(pl.col("rows") > 0)
-        frame = stored.group_by("period").agg(pl.sum("rows"), pl.min("opens"), usable=pl.len()).sort("period")
+        stored = actuals.table.read(blocks, ["period", "rows", "opens", "closes"]).filter(pl.col("rows") > 0)
+        frame = stored.group_by("period").agg(pl.sum("rows"), pl.min("opens"), pl.max("closes"), usable=pl.len())
+        frame = frame.sort("period")
     else:
-        figures = [(block, own.rows, own.opens, own.usable) for block in blocks if (own := actuals.counts[block])]
-        frame = pl.DataFrame(figures, dict.fromkeys(("period", "rows", "opens", "usable"), pl.Int64), orient="row")
+        names = ("rows", "opens", "closes", "usable")
+        figures = [(block, *attrgetter(*names)(actuals.counts[block])) for block in blocks]
+        frame = pl.DataFrame(figures, dict.fromkeys(("period", *names), pl.Int64), orient="row")
     return frame["period"].to_numpy().astype(np.int64), frame["rows"].to_numpy().astype(np.float64), frame
 
 
@@ -85,6 +90,16 @@ def _usual(periods: Ints, rows: Floats, place: int, calendar: Calendar) -> tuple
     least = min((own for own in alike if len(own)), key=np.median)
     middle = float(np.median(least))
     return middle, 1.4826 * float(np.median(np.abs(least - middle)))
+
+
+def _before_scraps(periods: Ints, rows: Floats) -> int:
+    """The number of periods, less those after an unheard-of gap that together have one row, or under a period's."""
+    is_scrap = rows[::-1].cumsum()[::-1] < max(2, THIN * np.median(rows))
+    gaps = np.diff(periods)
+    for place in np.flatnonzero(is_scrap).tolist():
+        if place >= KNOWN_GAPS and gaps[place - 1] > max(2 * gaps[: place - 1].max(), SHORT_GAP):
+            return int(place)
+    return len(periods)
 
 
 def _thin_tail(periods: Ints, rows: Floats, calendar: Calendar) -> tuple[int, float]:
@@ -104,12 +119,25 @@ def _thin_tail(periods: Ints, rows: Floats, calendar: Calendar) -> tuple[int, fl
 
 
 def _begun_late(actuals: ArchivedActuals, calendar: Calendar, blocks: list[int]) -> int:
-    """The first period's actuals, if it has fewer rows than those after it and they begin later than in any."""
-    periods, rows, frame = _by_period(actuals, calendar, blocks)
-    if len(periods) < 2:
-        return 0
-    starts = calendar.instants(periods)
-    late = (frame["opens"].to_numpy() - starts) / (calendar.instants(periods + 1) - starts)
-    per_series = rows / frame["usable"].to_numpy()
-    is_late = late[0] > late[1:].max() + LATE_START and per_series[0] < np.median(per_series[1:])
-    return int(frame["usable"][0]) if is_late else 0
+    """The first period's actuals, if they cover it only in part."""
+    periods, _, frame = _by_period(actuals, calendar, blocks)
+    margins = frame["opens"].to_numpy() - calendar.instants(periods)
+    return int(frame["usable"][0]) if _is_cut(frame, margins, calendar) else 0
+
+
+def _ends_early(frame: pl.DataFrame, calendar: Calendar) -> bool:
+    """Of the newest period. A week or a month waits for its last day, unless those never have rows."""
+    frame = frame.reverse()
+    margins = calendar.instants(frame["period"].to_numpy() + 1) - frame["closes"].to_numpy()
+    lacks_day = margins > DAY
+    if calendar.block_name != "day" and lacks_day[0] and (len(frame) < FEW_PERIODS or not lacks_day.all()):
+        return True
+    return _is_cut(frame, margins, calendar)
+
+
+def _is_cut(frame: pl.DataFrame, margins: Ints, calendar: Calendar) -> bool:
+    """Whether the first of these periods has fewer rows than is usual, and more seconds without any at its edge."""
+    per_series, period = (frame["rows"] / frame["usable"]).to_numpy(), frame["period"][0]
+    start, end = calendar.instants(np.array([period, period + 1]))
+    is_short = len(frame) > 1 and margins[0] > margins[1:].max() + CUT * (end - start)
+    return bool(is_short and per_series[0] < np.median(per_series[1:]))

@@ -46,7 +46,9 @@ class ArchivedActuals(ArchivedSide[ActualCounts]):
         is_read, lacking = col("is_read"), col("rows") - col("rows_new").fill_null(0)
         mirrored = has(Status.IN_SOURCE) & policy.drops
         followed = has(Status.IN_SOURCE, Status.MISSING) & follows_loss
-        holds = ((lacking > 0) & ~mirrored & ~followed).fill_null(False)
+        # A key without a value is held too, or `missing: zero` would take it for a zero.
+        is_lost = (lacking > 0) | (~is_read & ~has(Status.DELETED))
+        holds = (is_lost & ~mirrored & ~followed).fill_null(False)
         result = {
             name: pl.when(holds).then(name).otherwise(f"{name}_new") for name in ("value", "rows", "opens", "closes")
         }
@@ -54,7 +56,7 @@ class ArchivedActuals(ArchivedSide[ActualCounts]):
         status = pl.when(holds).then(held).when(is_read).then(Status.IN_SOURCE.value).otherwise(Status.DELETED.value)
         was_read = col("was_read").fill_null(False) | col("value_new").is_not_null()
         result |= {"rows": result["rows"].fill_null(0), "lacking": pl.when(holds).then(lacking).otherwise(0)}
-        stays = is_read | (was_read & ~mirrored)
+        stays = is_read | holds | (was_read & ~mirrored)
         both = both.with_columns(deleted=has(Status.DELETED), deleted_next=status == Status.DELETED.value)
         self._apply(blocks, both, ["value", "deleted"], stays, **result, status=status, was_read=was_read)
 

@@ -86,7 +86,8 @@ class ArchivedForecasts(ArchivedSide[ForecastCounts]):
         gives_way = is_read & (~col("is_stored") | (was_in_source & policy.replaces))
         contradicted = pl.any_horizontal((col(name) != col(f"{name}_new")).fill_null(False) for name in values)
         both = both.with_columns(gives_way=gives_way, contradicted=contradicted & ~gives_way)
-        if len(places := both["contradicted"].arg_true()):
+        # What came too late once stays so, even if other settings no longer know of that actual.
+        if len(places := both.select(col("contradicted") & ~has(Status.REWRITTEN)).to_series().arg_true()):
             both = both.with_columns(both["gives_way"].scatter(places, ~is_sealed(both[places])))
 
         # A stored forecast that stands still gains the bounds that it lacked.
@@ -96,7 +97,8 @@ class ArchivedForecasts(ArchivedSide[ForecastCounts]):
         }
         as_in_source = pl.all_horizontal(result[name].eq_missing(col(f"{name}_new")) for name in values)
         unread = pl.when(is_whole).then(Status.KEPT.value).otherwise("status")
-        status = pl.when(~is_read).then(unread).when(as_in_source).then("status_new").otherwise(Status.REWRITTEN.value)
+        differing = pl.when("contradicted").then(Status.REWRITTEN.value).otherwise(Status.KEPT.value)
+        status = pl.when(~is_read).then(unread).when(as_in_source).then("status_new").otherwise(differing)
         result |= {"status": status, "first_seen": pl.coalesce("first_seen", "first_seen_new")}
         stays = is_read | ~(is_whole & was_in_source & policy.drops)
         self._apply(blocks, both, [*values, "horizon"], stays, **result)

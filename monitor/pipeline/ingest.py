@@ -44,14 +44,15 @@ class Ingest:
 
     def run(self, policies: Mapping[str, Policy]) -> None:
         """Of the sides that have a policy."""
-        index = self.archive.index
+        # The window as it was, or a leap of the actuals would carry it past forecasts that have not been read.
+        index, recent = self.archive.index, self._window_start()
         if "actuals" in policies:
             self._read_actuals(policies["actuals"])
         self.reach = find_reach(self.archive.actuals, self.monitor, self.now)
         if self.reach and (index.sealed_through is None or self.reach.whole > index.sealed_through):
             index.sealed_through = self.reach.whole
         if "forecasts" in policies:
-            self._read_forecasts(policies["forecasts"])
+            self._read_forecasts(policies["forecasts"], recent)
 
     @property
     def first_retained(self) -> int | None:
@@ -66,7 +67,7 @@ class Ingest:
             self.sessions.of(side), self.monitor, side, self.now, self.archive.series, self.archive.models
         )
 
-    def _read_forecasts(self, policy: Policy) -> None:
+    def _read_forecasts(self, policy: Policy, recent: int | None) -> None:
         forecasts, monitor, first = self.archive.forecasts, self.monitor, self.first_retained
         if monitor.forecasts.snapshot and monitor.horizons.min is not None:
             nearest = monitor.calendar.period_at(self.now) + min(monitor.horizons.min, 0)
@@ -78,7 +79,7 @@ class Ingest:
             raise _empty("forecasts")
         changes = self._changes(table, first)
         if not monitor.forecasts.changed:
-            changes.spans.append((self._window_start(), None))
+            changes.spans += [(recent, None), (self._window_start(), None)]
         # A snapshot is the archive's alone from the start, and a row that it lacks says nothing of earlier ones.
         status = Status.KEPT if monitor.forecasts.snapshot else Status.IN_SOURCE
         for rows, whole in self._rows(table, changes.plan()):
@@ -135,12 +136,14 @@ class Ingest:
         if not (present := sorted(block for block, own in known.items() if own.usable)):
             return set()
         history, oldest = without_strays(actuals.blocks, calendar), known[without_strays(present, calendar)[0]].earliest
-        opens = actuals.counts[history[0]].opens
-        is_cut = opens is not None and opens < oldest  # the purge may have taken part of a combined period
-        actuals.keep_before(calendar.period_of_instant(oldest) + is_cut, history)
+        opens, period = actuals.counts[history[0]].opens, calendar.period_of_instant(oldest)
+        blocks = [block for block in self._lacking() if block >= history[0]]
+        # A purge may take part of a combined period. It may also stop within any, as may a reload of the newest first.
+        is_cut = (opens is not None and opens < oldest) or any(own < calendar.block_of_period(period) for own in blocks)
+        actuals.keep_before(period + is_cut, blocks)
 
         lost, recent = self._lacking(), range(history[-1] - self.monitor.window_blocks[-1] + 1, history[-1] + 1)
-        fresh = {block: count - held.get(block, 0) for block, count in lost.items() if count > held.get(block, 0)}
+        fresh = {block: count - held.get(block, 0) for block, count in lost.items() if count > held.get(block, -1)}
         followed = set() if actuals.is_large(fresh, recent) else fresh.keys() - held.keys()
         # The rows are back once no more than a block's worth is missing, and the reload has got past it.
         if actuals.is_slight({block: lost[block] for block in lost.keys() - followed}):

@@ -1,6 +1,7 @@
 """Real revisions, gaps and garbage."""
 
 import pandas as pd
+import pytest
 from support import reference
 from support.data import FLU, public
 from support.project import Project
@@ -46,6 +47,45 @@ def test_89_versions_of_the_actuals_end_as_the_last_one_alone(project, tmp_path)
         reference.assert_agrees(rows, pd.DataFrame(fresh.report(by)).drop(columns="monitor"))
         reference.assert_agrees(rows, reference.summarise(pairs, FLU, by))
     assert alerts_without_ids(project) == alerts_without_ids(fresh) != []
+
+
+def test_a_season_fed_week_by_week_gives_the_published_scores(project):
+    """The table only ever holds one week's submissions, so the scores can come from nowhere but the archive."""
+    forecasts = public("flusight/forecasts.csv.gz", dtype={"location": str})
+    forecasts = forecasts.query("reference_date < '2024-09' and location != 'US'")
+    forecasts = forecasts.drop(columns=["target", "horizon", "output_type"])
+    actuals = public("flusight/actuals.csv.gz", dtype={"location": str}).set_axis(["date", "location", "value"], axis=1)
+    weeks = sorted({*forecasts.reference_date, *forecasts.target_end_date})[1:]
+    known = actuals[actuals.date < weeks[0]]
+    project.watch(forecasts[:0], known, FLU, horizons=None, forecasts={"quantile": "output_type_id"})
+    for week in weeks:
+        project.source.load("forecasts", forecasts[forecasts.reference_date == week])
+        project.tick()
+        project.source.insert("actuals", actuals[actuals.date == week])
+    project.tick()
+    assert project.source.execute("SELECT count(*) FROM forecasts") == [(0,)]
+
+    published = public("flusight/published_scores.csv", dtype={"by_value": str})
+    published = published.query("level == 'state' and season == '2023-2024'").rename(
+        columns={"ae_median": "mae", "interval_coverage_50": "coverage_50", "interval_coverage_95": "coverage_95"}
+    )
+    names = ["wis", "mae", "coverage_50", "coverage_95"]
+    for theirs, by in {"overall": None, "horizon": "horizon", "location": "series"}.items():
+        ours = {(row["model"], str(row.get(by, "nan"))): row for row in project.report(by)}
+        rows = published[published.by == theirs].to_dict("records")
+        assert len(rows) == len(ours) > 0
+        for row in rows:
+            own = ours[row["model_id"], str(row["by_value"])]
+            assert [own[name] for name in names] == pytest.approx([row[name] for name in names], abs=1e-9)
+
+    daemon = project.start()
+    daemon.wait_for_tick()
+    gauges = daemon.scrape()
+    for row in published[published.by == "overall"].to_dict("records"):
+        labels = {"model": row["model_id"], "window": "all"}
+        shown = [gauges.value(f"forecast_{name}", **labels) for name in ("wis", "mae")]
+        shown += [gauges.value("forecast_coverage", level=level, **labels) for level in ("50", "95")]
+        assert shown == pytest.approx([row[name] for name in names], abs=1e-9)
 
 
 def test_revised_hours_agree_by_local_day_and_hour(project):

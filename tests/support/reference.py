@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from functools import reduce
+from itertools import pairwise
+from statistics import median
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -205,6 +207,33 @@ def summarise(pairs, monitor, by=None, *, start=None, end=None):
     return names.join(pd.DataFrame(columns))
 
 
+def without_strays(days):
+    """Day numbers, ascending, less the few that come long before all the others."""
+    days = sorted(days)
+    gaps = [later - earlier for earlier, later in pairwise(days)]
+    few = min(max(3, len(days) // 50), len(days) // 2)
+    strays = [n for n in range(1, few + 1) if gaps[n - 1] > max(365.25 / 4, 20 * median(gaps[n:] or [1]))]
+    return days[max(strays, default=0) :]
+
+
+def last_whole_day(rows):
+    """The days after it wait. `rows` has the number of rows of each day that has any."""
+    days = sorted(rows)
+    shortfall = variance = 0
+    while len(days) > 1:
+        *before, day = days
+        same_weekday = [own for own in before if (day - own) % 7 == 0]
+        usual = min(([rows[own] for own in some] for some in (before[-56:], same_weekday[-8:]) if some), key=median)
+        if rows[day] >= 0.75 * median(usual):
+            break
+        # The empty days before it fall short too, as far as days usually have rows.
+        due = max(1, (day - before[-1]) * len(before) / (before[-1] - before[0] + 1))
+        shortfall += due * median(usual) - rows[day]
+        variance += due * (1.4826 * median(abs(count - median(usual)) for count in usual)) ** 2
+        days = before
+    return days[-1] if shortfall > max(1, 3 * variance**0.5) else max(rows)
+
+
 def _actuals(table, side, clock, now):
     """Series, period and y, for the actuals that can be scored."""
     table, rows = _common(table, side, clock)
@@ -217,6 +246,12 @@ def _actuals(table, side, clock, now):
         known = _without_repeats(usable, ["series", "period"], ["y"])[["series", "period", "y"]]
 
     open_from = clock.period(now - _duration(side.get("settle", 0)))
+    if clock.frequency == "day" and len(usable):
+        counts = (usable if side.get("combine") else known).period.astype(int).value_counts().to_dict()
+        days = without_strays([day for day in counts if day <= clock.period(now)])
+        rows = rows[rows.period >= min(days, default=0)]
+        if days and (side.get("combine") or side.get("missing") == "zero"):
+            open_from = min(open_from, last_whole_day({day: counts[day] for day in days}) + 1)
     if side.get("combine") and clock.frequency in ("week", "month") and len(usable):
         open_from = min(open_from, clock.period_of_day(date.fromordinal(int(usable.local_day.max()) + 1)))
     if side.get("missing") == "zero" and len(usable):

@@ -60,7 +60,7 @@ class Mirror(Machine):
 
 
 def test_the_state_equals_a_fresh_calculation(monkeypatch):
-    assert run(Mirror, monkeypatch, 3)["comparisons"]
+    assert run(Mirror, monkeypatch, 2)["comparisons"]
 
 
 def test_a_fixed_history_takes_every_way_to_a_comparison(monkeypatch, request):

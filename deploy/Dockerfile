@@ -6,7 +6,7 @@ COPY pyproject.toml uv.lock README.md LICENSE ./
 COPY monitor monitor
 COPY migrations migrations
 RUN UV_PROJECT_ENVIRONMENT=/opt/forecast-monitor uv sync --locked --no-dev --no-editable --compile-bytecode \
-    --extra postgres --extra mysql --extra duckdb
+    --extra postgres --extra mysql
 
 FROM python:3.11-slim
 COPY --from=build /opt/forecast-monitor /opt/forecast-monitor

@@ -15,8 +15,8 @@ NOTICE = "<!-- Written by `python -m docs.generate`. -->"
 SETTINGS = """# Settings
 
 Every command reads `forecast-monitor.yaml`, or the file named by `--config`. `init` writes one, and `config/` has
-commented examples. An unknown key is an error. Durations are written like `30s`, `5m`, `24h`, `2d` or `5y`. Relative paths
-start from the working folder.
+commented examples. An unknown key is an error. Durations are written like `30s`, `5m`, `24h`, `2d` or `5y`. Relative
+paths start from the working folder.
 
 ## Secrets
 
@@ -40,33 +40,33 @@ absent, never 0. [What is scored](exactness.md#what-is-scored) says what a pair 
 | Do we lean one way, and how much has that added up to? | `bias`, `relative_bias`, `cumulative_error` |
 | How far out as a share? | `wape`; `mape` explodes where actuals come near zero |
 | Is the model better than repeating last week? | `skill`; across series of different sizes, `mase` |
-| Do our overrides beat the statistical forecast? | `value_added`, with `baseline` set |
+| Do our overrides beat the statistical forecast? | [`compare`](questions.md); as a gauge, `value_added` |
+| Does the plan jump from run to run? | `churn` |
+| Does the 90% service level hold? | `below_q90` |
 | Is it many small misses or a few large ones? | `rmse_mae_ratio`, `largest_miss` |
 | What do the misses cost, if short is worse than over? | `cost` |
 | Can we plan on the range? | `coverage` together with `interval_width`; to rank models, `wis` |
-
-## Reports
-
-`report` groups by monitor and model. `--by` adds one of `series`, `horizon` and `hour`, and one of `day`, `week`,
-`month` and `weekday`: `--by series,month`. `--from` and `--to` are inclusive dates. `--format csv` and `json` have
-every metric in full precision. In CSV, a name that a spreadsheet would run as a formula gets a leading `'`.
 
 The naive forecast is the newest actual of the same point in the `season` that the model could have seen, given its
 horizon and `data_lag`.
 
 ## Every metric
 
-Each is a column of `report`, and a gauge `forecast_<name>{{monitor, model, window}}`. `window` is `all`, or like
-`7d`, `4w` and `3mo`, up to the newest scored period. Those of an interval have its level in the column's name
-(`coverage_80`) and in the gauge's label `level`.
+Each is a column of [`report`](questions.md), and unless the table says otherwise a gauge
+`forecast_<name>{{monitor, model, window}}`. `window` is `all`, or like `7d`, `4w` and `3mo`, up to the newest scored
+period. Those of an interval have its level in the column's name (`coverage_80`) and in the gauge's label `level`.
 """
 ENDINGS: dict[object, str] = {dict: ".NAME", tuple: "[]"}
 NEEDS = {"": "", "interval": "an interval", "intervals": "intervals", "cost": "`cost`", "baseline": "`baseline`"}
+NEEDS["quantile"] = "that quantile"
+SHOWN = {"gauge": "", "report": " No gauge.", "named": " No gauge, and only with `--metrics`."}
 
 
 def pages() -> dict[str, str]:
     metrics = [
-        f"| `{metric.name}` | {metric.help.removesuffix(SIGN).strip()} | {NEEDS[metric.needs]} |" for metric in METRICS
+        f"| `{metric.name}{'_q90' * (metric.needs == 'quantile')}` "
+        f"| {metric.help.removesuffix(SIGN).strip()}{SHOWN[metric.shown]} | {NEEDS[metric.needs]} |"
+        for metric in METRICS
     ]
     names = {f"forecast_{metric.name}" for metric in METRICS}
     gauges = [

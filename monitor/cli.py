@@ -32,6 +32,10 @@ def day(text: str) -> date:
         raise ArgumentTypeError(f"write {text!r} as a date like 2025-10-09") from None
 
 
+def words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
 def build_parser() -> ArgumentParser:
     parser = Parser(
         prog="forecast-monitor",
@@ -57,12 +61,20 @@ def build_parser() -> ArgumentParser:
 
     demo = command("demo", "watch a simulated emergency department; needs no set-up")
     demo.add_argument(
+        "name",
+        nargs="?",
+        choices=("department", "planning"),
+        default="department",
+        type=str.lower,
+        help="or `planning`: a business with a monthly plan, to ask questions of",
+    )
+    demo.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="keep the data, settings and state in this new folder"
     )
 
     init = command("init", "look at a database or at files, and write a configuration for them")
     init.add_argument("source", metavar="URL|FILE", help="a SQLAlchemy URL, or a CSV or Parquet file of forecasts")
-    init.add_argument("actuals", nargs="?", metavar="FILE", help="a second file, with the actuals")
+    init.add_argument("files", nargs="*", metavar="FILE", help="a file with the actuals, and any master tables")
     init.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="settle a setting: forecasts.time=date"
     )
@@ -74,11 +86,30 @@ def build_parser() -> ArgumentParser:
     run.add_argument("--once", action="store_true", help="one tick, then exit")
     run.add_argument("--full", action="store_true", help="begin by reading all history again")
 
-    report = command("report", "print metrics from the stored state", "table", "csv", "json", "html")
-    report.add_argument(
-        "--by", default="", help="series, horizon or hour; and day, week, month or weekday: series,month"
-    )
-    dates(report)
+    def question(name: str, summary: str, *formats: str) -> ArgumentParser:
+        sub = command(name, summary, "table", "csv", "json", "xlsx", *formats)
+        sub.add_argument("--output", type=Path, metavar="FILE", help="write it there")
+        groups = "any dimension, series, horizon, origin, event, hour, day, week, month, quarter, year, weekday"
+        sub.add_argument("--by", action="extend", type=words, metavar="A,B", help=groups)
+        sub.add_argument("--where", action="append", metavar="NAME=VALUE", help="one name again means or, another and")
+        sub.add_argument("--horizon", action="append", metavar="1,3|1-7", help="only these horizons")
+        dates(sub)
+        sub.add_argument("--level", action="extend", type=words, metavar="A,B|total", help="score the totals by these")
+        sub.add_argument("--weight", nargs="?", const="", metavar="COLUMN", help="in money; default: the monitor's")
+        return sub
+
+    report = question("report", "print each model's metrics, in any slice", "html")
+    report.add_argument("--model", action="append", metavar="NAME", help="only this model; repeatable")
+    report.add_argument("--shared", action="store_true", help="only the pairs that all these models have")
+    report.add_argument("--metrics", action="extend", type=words, metavar="A,B", help="only these columns")
+    report.add_argument("--sort", metavar="COLUMN", help="largest first")
+    report.add_argument("--top", metavar="N", help="so many rows for each model; by default those with most error")
+
+    compare = question("compare", "test whether one model is better than another, or what each step adds")
+    compare.add_argument("challenger", nargs="?", metavar="CHALLENGER", help="leave both out for the monitor's `steps`")
+    compare.add_argument("champion", nargs="?", metavar="CHAMPION")
+    compare.add_argument("--metric", default="mae", help="mae, mse, wis or cost; default: %(default)s")
+    compare.add_argument("--require", choices=("better", "not-worse"), type=str.lower, help="else exit with 3")
 
     alerts = command("alerts", "list the alerts, or acknowledge one", "table", "json")
     alerts.add_argument("--open", action="store_true", help="only those that are open")

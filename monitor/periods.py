@@ -76,6 +76,11 @@ class Calendar:
             return (day.year - 1970) * 12 + day.month - 1
         return (day_number(day) - self._week_offset) // 7 if self.frequency == "week" else day_number(day)
 
+    def blocks_between(self, first: date | None, last: date | None) -> tuple[int | None, int | None]:
+        """The first and the last that start in an inclusive range, so that adjacent ranges share none."""
+        start = None if first is None else self.block_of(max(first, date(2, 1, 1)) - timedelta(days=1)) + 1
+        return start, None if last is None else self.block_of(last)
+
     def block_at(self, moment: datetime) -> int:
         return self.block_of(moment.astimezone(self.zone).date())
 

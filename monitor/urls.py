@@ -8,7 +8,7 @@ from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
 from monitor.errors import ConfigError
 
-EXTRAS = {"postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql", "duckdb": "duckdb"}
+EXTRAS = {"postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 # Spellings that SQLAlchemy refuses, or gives to a driver that our extras do not install.
 DRIVERS = {"postgres": "postgresql", "mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
 # Without these a server that vanishes would hang a tick for as long as the kernel keeps the socket.
@@ -51,7 +51,7 @@ def open_engine(url: URL, **options: Any) -> Engine:
         return create_engine(url, hide_parameters=True, **options)
     except (ImportError, NoSuchModuleError) as error:
         missing = getattr(error, "name", None)
-        if backend in EXTRAS and missing in (None, "psycopg", "pymysql", "duckdb"):
+        if backend in EXTRAS and missing in (None, "psycopg", "pymysql"):
             fix = f"Install forecast-monitor with its extra: forecast-monitor[{EXTRAS[backend]}]."
         else:
             fix = f"Install {missing or 'its SQLAlchemy dialect'}, or correct the URL."

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from monitor.evaluation.evaluate import Arrays, as_arrays, evaluate, stream
-from monitor.evaluation.gather import blocks_of
 from monitor.evaluation.query import Query
 from monitor.evaluation.scores import Scores
+from monitor.evaluation.selection import blocks_of
 from monitor.settings.alerts import Exclusion
 
 

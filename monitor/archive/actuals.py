@@ -16,7 +16,7 @@ class ActualCounts(NamedTuple):
     """Of one block. This is part of the state's format."""
 
     size: int
-    usable: int  # keys with a value
+    usable: int  # keys with a value, which may be ignored
     rows: int  # the source's rows that made those values
     kept: int
     missing: int
@@ -54,7 +54,7 @@ class ArchivedActuals(ArchivedSide[ActualCounts]):
         }
         held = pl.when(has(Status.KEPT)).then("status").otherwise(Status.MISSING.value)
         status = pl.when(holds).then(held).when(is_read).then(Status.IN_SOURCE.value).otherwise(Status.DELETED.value)
-        was_read = col("was_read").fill_null(False) | col("value_new").is_not_null()
+        was_read = col("was_read").fill_null(False) | (col("rows_new") > 0).fill_null(False)
         result |= {"rows": result["rows"].fill_null(0), "lacking": pl.when(holds).then(lacking).otherwise(0)}
         stays = is_read | holds | (was_read & ~mirrored)
         both = both.with_columns(deleted=has(Status.DELETED), deleted_next=status == Status.DELETED.value)
@@ -90,10 +90,10 @@ class ArchivedActuals(ArchivedSide[ActualCounts]):
         return found["was_read"].fill_null(missing_is_zero)
 
     def _count(self, rows: pl.DataFrame) -> dict[int, ActualCounts]:
-        period, is_missing = pl.when(col("value").is_not_null()).then("period"), has(Status.MISSING)
+        period, is_missing = pl.when(col("rows") > 0).then("period"), has(Status.MISSING)
         found = rows.group_by("block").agg(
             pl.len(),
-            col("value").count(),
+            period.count().alias("usable"),
             col("rows").sum(),
             has(Status.KEPT).sum().alias("kept"),
             is_missing.sum().alias("missing"),

@@ -8,6 +8,7 @@ import polars as pl
 
 from monitor.archive.actuals import ActualCounts, ArchivedActuals
 from monitor.archive.blobs import Blobs, from_json, read_one, to_json, to_parquet
+from monitor.archive.context import Context, ContextIndex
 from monitor.archive.forecasts import ArchivedForecasts, ForecastCounts
 from monitor.archive.merge import ArchivedSide
 from monitor.archive.paged import Layout
@@ -32,6 +33,7 @@ class Index:
     reading: dict[str, dict[str, Any]] = field(default_factory=dict)  # by side, the settings that it was read by
     keep: str = ""
     sealed_through: int | None = None  # the newest period whose actuals have ever been whole
+    context: ContextIndex = field(default_factory=ContextIndex)
 
 
 class Archive:
@@ -42,6 +44,7 @@ class Archive:
         self.forecasts = ArchivedForecasts(blobs, index.layouts["forecasts"], index.forecasts)
         self.actuals = ArchivedActuals(blobs, index.layouts["actuals"], index.actuals)
         self.sides: dict[str, ArchivedSide[Any]] = {"forecasts": self.forecasts, "actuals": self.actuals}
+        self.context = Context(blobs, index.context)
         # Numbers follow arrival, and a name may have no rows left.
         self.models = Names("models", index.models)
 
@@ -59,6 +62,13 @@ class Archive:
         if not self.index.series_count:
             return self._series_table([]).select(columns or pl.all())
         return pl.read_parquet(read_one(self.blobs, "series"), columns=columns)
+
+    def keys(self) -> dict[str, pl.Series]:
+        """Each series column by series, under the source's name."""
+        columns = tuple(self.setting("series") or ())
+        is_saved = (self.series_count, columns) == (self.index.series_count, self.index.key_columns)
+        table = self.series_table() if is_saved else self._series_table(self.series.names)
+        return dict(zip(columns, table.get_columns()[1:], strict=True))
 
     @property
     def calendar(self) -> Calendar:
@@ -81,7 +91,7 @@ class Archive:
 
     def _series_table(self, names: list[str]) -> pl.DataFrame:
         columns = ["name"]
-        for column in self.index.key_columns:
+        for column in self.setting("series") or ():
             while column.lower() in (*OWN_COLUMNS, *map(str.lower, columns)):
                 column += "_key"
             columns.append(column)

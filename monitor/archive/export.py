@@ -11,6 +11,7 @@ from polars import col
 from monitor.archive.archive import Archive
 from monitor.archive.reach import Reach
 from monitor.periods import Calendar
+from monitor.settings.fields import quantile_label
 
 
 def export(archive: Archive, reach: Reach | None, folder: Path) -> dict[Path, int]:
@@ -34,11 +35,9 @@ def _batches(archive: Archive, side: str, reach: Reach | None) -> Iterator[pl.Da
     """The first is empty, so that there is one."""
     stored, calendar, keys = archive.sides[side], archive.calendar, archive.series_table().drop("name")
     models = pl.Series(archive.models.names, dtype=pl.String)
-    bounds = sorted(archive.forecasts.bounds, key=lambda name: (float(name.partition("_")[2]), name))
     for blocks in [[], *stored.batches(stored.counts)]:
         rows = stored.table.read(blocks).drop_nulls("value").sort(stored.key)
-        starts = pl.lit(calendar.instants(rows["period"].to_numpy().astype(np.int64)))
-        time = _moment(starts, calendar) if calendar.step else _moment(starts, calendar).dt.date()
+        time = start_of(rows["period"], calendar)
         series = [column.gather(rows["series"]) for column in keys]
         if side == "actuals":
             # A sum of some of a period's rows would pass for its actual.
@@ -50,14 +49,29 @@ def _batches(archive: Archive, side: str, reach: Reach | None) -> Iterator[pl.Da
             yield rows.select(
                 models.gather(rows["model"]).alias("model"),
                 *series,
-                pl.when(col("horizon").is_not_null()).then(_moment(col("origin"), calendar)).alias("origin"),
+                pl.when(col("horizon").is_not_null()).then(moment(col("origin"), calendar)).alias("origin"),
                 time.alias("time"),
                 "value",
-                *bounds,
+                *bound_columns(archive),
                 pl.from_epoch("first_seen").dt.replace_time_zone("UTC"),
             )
 
 
-def _moment(instants: pl.Expr, calendar: Calendar) -> pl.Expr:
+def start_of(periods: pl.Series, calendar: Calendar) -> pl.Expr:
+    starts = moment(pl.lit(calendar.instants(periods.to_numpy().astype(np.int64))), calendar)
+    return starts if calendar.step else starts.dt.date()
+
+
+def bound_columns(archive: Archive) -> list[pl.Expr]:
+    """`lower_80` and `upper_80`, or else `q90`."""
+    bounds = sorted(archive.forecasts.bounds, key=lambda name: (float(name.partition("_")[2]), name))
+    levels = [name.partition("_")[2] for name in bounds]
+    return [
+        col(name).alias(name if levels.count(level) == 2 else quantile_label(name))
+        for name, level in zip(bounds, levels, strict=True)
+    ]
+
+
+def moment(instants: pl.Expr, calendar: Calendar) -> pl.Expr:
     moments = pl.from_epoch(instants)
     return moments.dt.replace_time_zone("UTC").dt.convert_time_zone(calendar.timezone) if calendar.step else moments

@@ -6,11 +6,11 @@ from contextlib import closing
 from textwrap import fill
 
 from monitor.commands.formats import write_json
-from monitor.commands.stored import stored_states
 from monitor.errors import listing
 from monitor.settings.load import load
 from monitor.store import alerts
 from monitor.store.database import Store
+from monitor.store.stored import stored_states
 from monitor.text import WIDTH, one_line, shorten, table
 
 

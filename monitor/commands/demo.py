@@ -1,4 +1,4 @@
-"""`demo`: the ordinary daemon on a simulated emergency department."""
+"""`demo`: the ordinary daemon on a simulated emergency department, or business."""
 
 import os
 import shlex
@@ -11,7 +11,8 @@ from threading import Thread
 
 from monitor.commands.run import stop_on_signal
 from monitor.daemon import Daemon
-from monitor.demo.feed import SECONDS_PER_DAY, Feed
+from monitor.demo.feed import Feed
+from monitor.demo.planning import Business
 from monitor.errors import ConfigError
 from monitor.settings.load import PREFIX, load
 
@@ -24,7 +25,7 @@ def execute(arguments: Namespace) -> int:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise ConfigError(f"{folder} is not empty. Give --keep a new or empty folder.")
-        feed = Feed(folder)
+        feed = Business(folder) if arguments.name == "planning" else Feed(folder)
         # An operator's own variables must not point the demo at real data or a real state.
         for name in [name for name in os.environ if name.upper().startswith(PREFIX) and name != f"{PREFIX}LISTEN"]:
             del os.environ[name]
@@ -32,15 +33,10 @@ def execute(arguments: Namespace) -> int:
         feeding = Thread(target=feed.run, args=[stop])
 
         def announce(address: str) -> None:
-            print(
-                "This is a simulated emergency department: none of its data is real.\n"
-                f"Four models forecast its attendances, and a new day arrives every {SECONDS_PER_DAY} seconds.\n"
-                "Demand is about to jump, and no model knows. Watch for the alert.\n\n"
-                f"  Page:    {address}/\n"
-                f"  Gauges:  {address}/metrics\n"
-                f"  Report:  forecast-monitor report --config {shlex.quote(str(feed.config))}\n\n"
-                f"Ctrl-C stops it{'' if arguments.keep else ' and removes its files'}.\n"
-            )
+            print(f"{feed.introduction}\n\n  Page:    {address}/\n  Gauges:  {address}/metrics")
+            for question in feed.questions:
+                print(f"  Report:  forecast-monitor {question} --config {shlex.quote(str(feed.config))}")
+            print(f"\nCtrl-C stops it{'' if arguments.keep else ' and removes its files'}.\n")
             sys.stdout.flush()
             feeding.start()
 

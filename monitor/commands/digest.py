@@ -4,7 +4,6 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
 from monitor.notify.digest.compose import compose
 from monitor.notify.digest.render import as_html, as_text
@@ -13,6 +12,7 @@ from monitor.pipeline.runner import real_time
 from monitor.settings.load import Settings, load
 from monitor.store.database import Store
 from monitor.store.faults import Faults
+from monitor.store.stored import stored_states
 from monitor.text import one_line
 
 

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from monitor.archive.export import export
-from monitor.commands.stored import stored_states
 from monitor.errors import MonitorError
 from monitor.settings.load import load
+from monitor.store.stored import stored_states
 from monitor.text import one_line
 from monitor.words import counted
 

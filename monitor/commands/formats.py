@@ -1,83 +1,97 @@
-"""Writes a report's rows as a table, CSV or JSON."""
+"""Writes the rows of answers as a table, CSV or JSON."""
 
-import csv
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Any, TextIO
 
-from monitor.evaluation.metrics import SIGN
+import polars as pl
+
 from monitor.text import WIDTH, figure, one_line, percent, shorten, table
 
-Record = dict[str, Any]
 # A spreadsheet runs a cell that starts with one of these.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+FORMULA = r"^( *[=+\-@\t\r\n])"
+ROWS_AT_ONCE = 20_000
+Write = Callable[[Any], str]
 
-# The table's columns, most wanted first: as many are shown as fit.
-SHOWN: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "pairs": ("pairs", "{:,.0f}".format),
-    "bias": ("bias", partial(figure, signed=True)),
-    "mae": ("MAE", figure),
-    "rmse": ("RMSE", figure),
-    "wape": ("WAPE", partial(percent, decimals=1)),
-    "skill": ("skill", partial(percent, signed=True)),
-    "value_added": ("added", partial(percent, signed=True)),
-    "cost": ("cost", figure),
-    "coverage_80": ("in 80%", percent),
-    "coverage_95": ("in 95%", percent),
-    "mase": ("MASE", figure),
-    "wis": ("WIS", figure),
+SIGNED, SHARE, SIGNED_SHARE = partial(figure, signed=True), percent, partial(percent, signed=True)
+# How columns are shown, by their name without a level. Any other is a plain figure under its own name.
+SHOWN: dict[str, tuple[str, Write]] = {
+    **{name: (name, "{:,.0f}".format) for name in ("pairs", "too_high", "too_low", "zero_actuals")},
+    **{name: (name, SIGNED) for name in ("bias", "cumulative_error", "difference", "low", "high")},
+    **{name: (name.upper(), figure) for name in ("mae", "mse", "rmse", "mase", "wis")},
+    **{name: (name.upper(), partial(percent, decimals=1)) for name in ("wape", "mape")},
+    **{name: (name, partial(percent, decimals=1)) for name in ("smape", "churn", "unforecast_share")},
+    **{name: (name, SHARE) for name in ("touched", "win_rate")},
+    "relative_bias": ("relative_bias", partial(percent, decimals=1, signed=True)),
+    "skill": ("skill", SIGNED_SHARE),
+    "value_added": ("added", SIGNED_SHARE),
     "rmse_mae_ratio": ("RMSE/MAE", figure),
+    "coverage": ("in {}%", SHARE),
+    "below": ("below_{}", SHARE),
+    "p_value": ("p", lambda value: "-" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"),
+    "verdict": ("verdict", str),
 }
 
 
-def write_json(records: Iterable[Record], out: TextIO) -> None:
-    opening = "[\n"
-    for record in records:
-        out.write(opening + json.dumps(record))
-        opening = ",\n"
-    out.write("[]\n" if opening == "[\n" else "\n]\n")
+def write_json(records: Iterable[dict[str, Any]], out: TextIO) -> None:
+    _write_list(map(json.dumps, records), out)
 
 
-def write_csv(records: Iterable[Record], keys: list[str], columns: list[str], out: TextIO) -> None:
-    writer, cells = csv.writer(out), itemgetter(*keys, *columns)
-    writer.writerow(keys + columns)
-    for record in records:
-        for key in keys:
-            if isinstance(text := record[key], str) and text.lstrip(" ").startswith(FORMULA_STARTS):
-                record[key] = f"'{text}"
-        writer.writerow(cells(record))
+def write_frames(frames: Iterable[pl.DataFrame], form: str, columns: Sequence[str], out: TextIO) -> None:
+    """As `csv` or `json`. A frame that lacks one of the columns has NULL there."""
+    parts = (with_columns(part, columns) for frame in frames for part in frame.iter_slices(ROWS_AT_ONCE))
+    if form == "json":
+        _write_list((part.write_ndjson().removesuffix("\n").replace("\n", ",\n") for part in parts), out)
+        return
+    out.write(_csv(pl.DataFrame([list(columns)], orient="row")))
+    out.writelines(map(_csv, parts))
 
 
-def table_lines(title: str, records: list[Record], keys: list[str]) -> Iterator[str]:
-    columns = readable_columns(records, keys)
+def with_columns(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    absent = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
+    return pl.DataFrame([frame.get_column(name, default=absent).alias(name) for name in columns])
+
+
+def table_lines(title: str, columns: dict[str, list[str]], keys: int) -> Iterator[str]:
     yield shorten(one_line(title), WIDTH)
-    yield table(list(columns), list(zip(*columns.values(), strict=True)), left=len(keys))
+    yield table(list(columns), list(zip(*columns.values(), strict=True)), left=keys)
     yield ""
 
 
-def readable_columns(records: list[Record], keys: list[str]) -> dict[str, list[str]]:
-    """By header."""
-    shown = dict(SHOWN)
-    if levels := [name for name in records[0] if name.startswith("coverage_")]:
-        middle = levels[len(levels) // 2]
-        if not shown.keys() & levels:
-            shown[middle] = (f"in {middle.removeprefix('coverage_')}%", percent)
-    most = 44 // sum(key in ("model", "series") for key in keys)
+def readable_columns(
+    rows: pl.DataFrame, keys: Sequence[str], wanted: Sequence[str], if_room: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    """By header: the keys, the wanted columns, and as many others that have a value as fit."""
+    texts = [key for key in keys if max(map(len, map(str, rows[key])), default=0) > 10]
+    most = max(44 // max(len(texts), 1), 12)
     columns = {
-        key: [shorten(one_line("-" if record[key] is None else str(record[key])), most) for record in records]
-        for key in keys
+        one_line(key): [shorten(one_line("-" if own is None else str(own)), most) for own in rows[key]] for key in keys
     }
-    for name, (header, write) in shown.items():
-        if any(record.get(name) is not None for record in records):
-            wider = columns | {header: [write(record[name]) for record in records]}
-            if sum(max(map(len, [header, *texts])) + 2 for header, texts in wider.items()) - 2 <= WIDTH:
-                columns = wider
+    for name in dict.fromkeys([*if_room, *wanted]):
+        header, write = shown(name)
+        wider = columns | {header: [write(own) if own is not None else "-" for own in rows[name]]}
+        rest = sum(len(shown(other)[0]) + 4 for other in wanted if shown(other)[0] not in wider)
+        width = sum(max(map(len, [own, *cells])) + 2 for own, cells in wider.items()) - 2
+        if name in wanted or (rows[name].count() and width + rest <= WIDTH):
+            columns = wider
     return columns
 
 
-FOOTNOTE = (
-    f"{SIGN}\nWAPE is the error as a share of the actuals. Skill is the error saved against a naive forecast.\n"
-    "--format csv or json has every metric, in full."
-)
+def shown(name: str) -> tuple[str, Write]:
+    stem, _, level = name.rpartition("_")
+    header, write = SHOWN.get(name) or SHOWN.get(stem if stem in ("coverage", "below") else "", (name, figure))
+    return header.format(level), write
+
+
+def _csv(rows: pl.DataFrame) -> str:
+    texts = [own.str.replace(FORMULA, "'$1") if own.dtype == pl.String else own for own in rows]
+    return pl.DataFrame(texts).write_csv(include_header=False, line_terminator="\r\n")
+
+
+def _write_list(items: Iterable[str], out: TextIO) -> None:
+    opening = "[\n"
+    for item in items:
+        out.write(opening + item)
+        opening = ",\n"
+    out.write("[]\n" if opening == "[\n" else "\n]\n")

@@ -5,10 +5,10 @@ import sys
 import time
 from argparse import Namespace
 
-from monitor.commands.stored import stored_states
 from monitor.errors import ConfigError
 from monitor.settings.load import load
 from monitor.store import alerts
+from monitor.store.stored import stored_states
 from monitor.web import history
 
 OWN_LABELS = ("monitor", "model", "window", "level", "direction", "kind")

@@ -12,6 +12,7 @@ import yaml
 from pydantic import SecretStr
 from sqlalchemy import URL
 
+from monitor.discover.business import choose_steps
 from monitor.discover.choices import Choices
 from monitor.discover.proposal import check_sizes, choose_keep, configuration, propose
 from monitor.errors import ConfigError
@@ -34,12 +35,12 @@ def execute(arguments: Namespace) -> int:
     if path.exists():
         raise ConfigError(f"{path} exists, and was left as it is. Remove it, or name another file with --config.")
     choices = Choices(dict(map(_setting, arguments.set)))
-    url = _source(arguments.source, arguments.actuals, choices)
+    url = _source(arguments.source, next(iter(arguments.files), None), choices)
     stem = Path((url.database if url else arguments.source) or "").name.partition(".")[0]
     name = re.sub("[^a-z0-9]+", "_", stem.lower()).strip("_")[:40]
     name = name if name[:1].isalpha() and yaml.safe_load(name) == name else "main"
     with closing(open_session(SecretStr(choices["url"] or NO_DATABASE), QUERY_SECONDS)) as session:
-        monitor = propose(session, choices)
+        monitor = propose(session, choices, [str(Path(file).absolute()) for file in arguments.files[1:]])
 
     secret = url and (url.password or any(map(SECRET_OPTION.search, url.query)))
     variable = f"{PREFIX}MONITORS__{name.upper()}__URL"
@@ -49,6 +50,7 @@ def execute(arguments: Namespace) -> int:
         with progress_bar(name, Event()) as on_progress:
             dry_run = DryRun(empty_state(name, monitor), real_time(), on_progress)
         choose_keep(dry_run.scores, choices)
+        choose_steps(dry_run.scores.models, choices)
     finally:  # where the dry run fails, the choices may show why
         print(text := "\n".join(configuration(name, choices)) + "\n", flush=True)
     print(*map(one_line, dry_run.lines()), sep="\n", flush=True)
@@ -88,7 +90,7 @@ def _source(first: str, second: str | None, choices: Choices) -> URL | None:
         return None
     if second:
         raise ConfigError(
-            "Give one database, or one or two files. Actuals elsewhere are set by hand, in `actuals.url`."
+            "Give one database, or files. Tables elsewhere are set by hand, in `actuals.url` or `attributes`."
         )
     url = parse_url(SecretStr(first))
     if url.get_backend_name() in DATABASE_FILES.values() and url.database:

@@ -19,6 +19,13 @@ SECONDS_PER_DAY = 3
 class Feed:
     """The live days lead up to the real yesterday, so that the history can be loaded into Prometheus as it is."""
 
+    introduction = (
+        "This is a simulated emergency department: none of its data is real.\n"
+        f"Four models forecast its attendances, and a new day arrives every {SECONDS_PER_DAY} seconds.\n"
+        "Demand is about to jump, and no model knows. Watch for the alert."
+    )
+    questions = ("report",)
+
     def __init__(self, folder: Path) -> None:
         self.database, self.config = folder / "department.db", folder / "forecast-monitor.yaml"
         self.today = datetime.now(UTC).date() - timedelta(days=LIVE_DAYS)

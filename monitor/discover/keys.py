@@ -44,12 +44,12 @@ def shared_keys(forecasts: Sample, actuals: Sample, taken: set[str]) -> list[tup
         return [(column, column) for column in own if not column.says(says.TIME) or _is_key(column)]
     pairs: list[tuple[Column, Column]] = []
     for column in own:
-        by_name = [other for other in others if _stem(other) == _stem(column)]
-        by_values = [other for other in others if not column.is_number and _overlap(column, other) > 0.5]
-        by_words = [other for other in others if column.words & other.words & says.KEY and _overlap(column, other)]
+        by_name = [other for other in others if stem(other) == stem(column)]
+        by_values = [other for other in others if not column.is_number and overlap(column, other) > 0.5]
+        by_words = [other for other in others if column.words & other.words & says.KEY and overlap(column, other)]
         by_ids = [other for other in others if _is_key(column) and _is_key(other) and column.distinct == other.distinct]
-        best = narrowed(by_name or by_values or by_words or by_ids, partial(_overlap, column))
-        is_key = _is_key(column) or (best and _overlap(column, best[0]))
+        best = narrowed(by_name or by_values or by_words or by_ids, partial(overlap, column))
+        is_key = _is_key(column) or (best and overlap(column, best[0]))
         if best and is_key and all(other is not best[0] for _, other in pairs):
             pairs.append((column, best[0]))
     return pairs
@@ -73,12 +73,12 @@ def _is_key(column: Column) -> bool:
     return column.ends_in(says.KEY | says.IDENTIFIER) or (column.says(says.KEY) and not column.is_number)
 
 
-def _stem(column: Column) -> str:
+def stem(column: Column) -> str:
     whole = max(column.words, key=len)
     return next((whole.removesuffix(end) for end in column.words & says.IDENTIFIER if whole != end), whole)
 
 
-def _overlap(one: Column, other: Column) -> float:
+def overlap(one: Column, other: Column) -> float:
     return len(one.distinct & other.distinct) / min(len(one.distinct), len(other.distinct))
 
 

@@ -1,7 +1,7 @@
 """Puts the findings together, and writes them as a configuration."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 
 from monitor.discover import vocabulary as says
+from monitor.discover.business import advise_on_stock_outs, choose_attributes
 from monitor.discover.choices import GIVEN, Choices
 from monitor.discover.keys import choose_keys, named
 from monitor.discover.sample import Column, Sample
@@ -35,8 +36,9 @@ HINTS = {
 }
 
 
-def propose(session: Session, choices: Choices) -> Monitor:
-    forecasts, actuals = find_tables(session, choices)
+def propose(session: Session, choices: Choices, files: Sequence[str] = ()) -> Monitor:
+    """`files` are master tables."""
+    forecasts, actuals, masters = find_tables(session, choices, files)
     choose_times(forecasts, "forecasts", choices)
     if actuals is forecasts:
         for key in ("time", "date_format", "changed"):
@@ -52,6 +54,8 @@ def propose(session: Session, choices: Choices) -> Monitor:
     _choose_data_lag(forecasts, monitor, choices)
     if actuals is not forecasts:
         _choose_combine(forecasts, actuals, monitor, is_finer, choices)
+    choose_attributes(forecasts, masters, choices)
+    advise_on_stock_outs(actuals, choices)
     return validated(Monitor, choices.nested())
 
 

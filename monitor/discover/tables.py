@@ -1,17 +1,18 @@
 """Which tables hold the forecasts and the actuals."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from sqlalchemy import inspect
 
 from monitor.discover import vocabulary as says
 from monitor.discover.choices import Choices, narrowed, only
-from monitor.discover.keys import shared_keys
+from monitor.discover.keys import shared_keys, stem
 from monitor.discover.sample import Sample
 from monitor.discover.values import has_actual, has_forecast, measures, unnamed_measures
 from monitor.errors import ConfigError, MonitorError
+from monitor.settings.fields import Place
 from monitor.settings.load import validated
-from monitor.settings.monitor import Side
 from monitor.source.relation import Relation, table_names
 from monitor.source.session import Session
 
@@ -19,10 +20,32 @@ GLANCE, SAMPLE, MOST_TABLES = 200, 20_000, 300
 PLACES = ("table", "query", "file")
 
 
-def find_tables(session: Session, choices: Choices) -> tuple[Sample, Sample]:
-    """The same sample twice where one table holds both."""
+def find_tables(session: Session, choices: Choices, files: Sequence[str]) -> tuple[Sample, Sample, list[Sample]]:
+    """The forecasts; the actuals, which may be the same sample; and what could be master tables."""
+    masters = [_sample(session, "attributes", {"file": file}, SAMPLE) for file in files]
     forecasts, actuals = (_given(session, choices, side) for side in ("forecasts", "actuals"))
-    everything = [] if forecasts and (actuals or choices["forecasts.file"]) else _glances(session)
+    if (
+        forecasts
+        and actuals
+        and "file" in actuals.place
+        and has_actual(forecasts, says.ACTUAL | says.SOLD)
+        and has_forecast(forecasts)
+        and not has_actual(actuals, says.ACTUAL | says.SOLD | says.QUANTITY)
+    ):
+        masters, actuals = [actuals, *masters], None
+        del choices.values["actuals.file"]
+    everything = [] if choices["forecasts.file"] else _glances(session)
+    forecasts, actuals = _sides(session, choices, everything, forecasts, actuals)
+    keys = [column for column in forecasts.columns if not (column.is_time or column.is_empty)]
+    for table in (own for own in everything if own.name not in (forecasts.name, actuals.name)):
+        if any(stem(key) == stem(own) or key.distinct & own.distinct for key in keys for own in table.columns):
+            masters.append(_sample(session, "table", table.place, SAMPLE))
+    return forecasts, actuals, masters
+
+
+def _sides(
+    session: Session, choices: Choices, everything: list[Sample], forecasts: Sample | None, actuals: Sample | None
+) -> tuple[Sample, Sample]:
     dated = [own for own in everything if any(column.is_time for column in own.columns) and measures(own)]
     if not forecasts:
         named = [own for own in dated if has_forecast(own) or says.words(own.name) & says.FORECAST]
@@ -73,7 +96,7 @@ def _given(session: Session, choices: Choices, side: str) -> Sample | None:
 
 
 def _sample(session: Session, label: str, place: dict[str, str], rows: int) -> Sample:
-    return Sample(Relation(session, validated(Side, {"time": "", **place}), label), place, rows)
+    return Sample(Relation(session, validated(Place, place), label), place, rows)
 
 
 def _glances(session: Session) -> list[Sample]:

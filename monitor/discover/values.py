@@ -61,6 +61,7 @@ def choose_values(forecasts: Sample, actuals: Sample, choices: Choices) -> None:
         _choose_forecast(forecasts, plain, choices)
     if not choices["forecasts.quantile"]:
         _choose_intervals(forecasts, choices)
+        _choose_lone_quantiles(forecasts, choices)
     if forecasts is not actuals:
         _choose_actual(actuals, measures(actuals), says.words(str(choices["forecasts.value"])), choices)
 
@@ -85,7 +86,8 @@ def _choose_forecast(sample: Sample, plain: list[Column], choices: Choices) -> N
     medians = [column for column in measures(sample) if _percentile(column) == 50]
     models = narrowed([own for own in plain if own.says(says.FORECAST)], lambda own: not own.says(says.MONEY))
     likely = narrowed(plain, lambda own: own.says(says.QUANTITY | says.SOLD), lambda own: not own.says(says.MONEY))
-    models = models or [only(medians or likely, "the column of forecasts", "forecasts.value", sample.columns)]
+    lone = [column for column in measures(sample) if _percentile(column)]
+    models = models or [only(medians or likely or lone, "the column of forecasts", "forecasts.value", sample.columns)]
     if len(models) > 1 and not any(own.ends_in(says.MODEL) for own in sample.columns if own not in models):
         choices.set("forecasts.value", {column.name: column.name for column in models}, "a column for each model")
     else:
@@ -175,6 +177,20 @@ def _choose_intervals(sample: Sample, choices: Choices) -> None:
     elif intervals and "forecasts.intervals" not in choices:
         choices.notes.append(
             "The intervals are not scored, as it is unclear whose they are. Set `forecasts.intervals`."
+        )
+
+
+def _choose_lone_quantiles(sample: Sample, choices: Choices) -> None:
+    levels = {column.name: level for column in sample.columns if column.is_number and (level := _percentile(column))}
+    bounds = {name for own in (choices["forecasts.intervals"] or {}).values() for name in own}
+    lone = {name: level for name, level in levels.items() if level != 50 and level < 100 and name not in bounds}
+    if isinstance(choices["forecasts.value"], str) and len(set(lone.values())) == len(lone):
+        quantiles = {round(level / 100, 6): name for name, level in lone.items()}
+        choices.set("forecasts.quantiles", quantiles or None, "see `report --metrics below_q90` and the like")
+    if level := lone.get(str(choices["forecasts.value"])):
+        choices.notes.append(
+            f"The only forecast is a {level:g}% quantile, so its bias is by design. "
+            f"Judge it by `report --metrics below_q{level:g}`."
         )
 
 

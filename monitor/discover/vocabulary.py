@@ -25,7 +25,7 @@ CHANGED = _set("updated modified changed lastupdate update rowversion")
 START, END = _set("start starting begin from"), _set("end ending to")
 HORIZON = _set("horizon lag lead step steps ahead h")
 QUANTILE = _set("quantile quantiles percentile outputtypeid q tau prob probability level")
-MODEL = _set("model method algorithm algo forecaster team scenario")
+MODEL = _set("model method algorithm algo forecaster team scenario step stage")
 
 FORECAST = _set(
     "forecast forecasts forecasted fcst fcast fc yhat pred preds predicted prediction predictions plan plans planned "
@@ -41,6 +41,18 @@ DERIVED = _set(
     "error err ape mape accuracy bias acc vs last prior previous ly residual variance diff sd std index unnamed"
 )
 LOWER, UPPER = _set("lower lo low lb lwr min"), _set("upper hi high ub upr max")
+
+PRICE = _set("price asp msrp rrp")
+CURRENCIES = _set("eur usd gbp chf jpy cny inr cad aud nzd sek nok dkk pln czk brl mxn zar")
+STOCK_OUT = _set("stockout stockouts oos outofstock soldout")
+# Of a plan, in their usual order.
+STEPS = (
+    _set("statistical stat stats system baseline"),
+    _set("override overrides adjusted planner manual"),
+    _set("sales marketing commercial"),
+    _set("consensus"),
+    _set("final approved executive"),
+)
 
 BACKTEST = _set("backtest backtests backtesting backtestwindow hindcast cv crossval crossvalidation")
 UNITS = {"hours": "hour", "days": "day", "weeks": "week", "months": "month"}

@@ -11,8 +11,8 @@ from monitor.archive.paged import Layout, PagedTable
 from monitor.archive.reach import Reach
 from monitor.evaluation.rules import Rules
 
-# By block and model; then also by horizon; the others by series. In the last two a block stands for a longer span.
-TABLES = ("by_model", "by_horizon", "recent", "months", "past")
+# Two by block and model; one also by horizon; the others by series. In the last two a block stands for a longer span.
+TABLES = ("volumes", "by_model", "by_horizon", "recent", "months", "past")
 # All that the gauges and the digest ask by series, so that a window of these is quickly read.
 RECENT_SUMS = ("pairs", "error_sum", "abs_error_sum", "squared_error_sum", "abs_actual_sum")
 LOOKUP_CELLS, SHORTEST_PAGE, LONGEST_PAGE = 65_536, 16, 1024
@@ -53,7 +53,9 @@ class CacheIndex:
 class Cache:
     def __init__(self, blobs: Blobs, index: CacheIndex, stored: bytes = b"") -> None:
         self.blobs, self.index, self._stored = blobs, index, stored
-        self.tables = {name: PagedTable(blobs, name, index.layouts[name], "lz4") for name in TABLES}
+        self.tables = {
+            name: PagedTable(blobs, name, index.layouts.setdefault(name, Layout()), "lz4") for name in TABLES
+        }
         self.fresh: pl.DataFrame | None = None  # sums by series of the blocks just scored, for the detectors
 
     @classmethod
@@ -86,8 +88,8 @@ class Cache:
         scored = index.blocks.keys() & blocks
         for block in scored:
             del index.blocks[block]
-        self.tables["by_model"].clear(scored)
-        self.tables["by_horizon"].clear(scored)
+        for name in TABLES[:3]:
+            self.tables[name].clear(scored)
         self.discard_recent(index.recent.intersection(blocks))
         months = index.months.keys() & {calendar.month_of(block)[0] for block in blocks}
         self.tables["months"].clear([block for first in months for block in range(first, index.months.pop(first) + 1)])

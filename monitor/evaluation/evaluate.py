@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, time
 from itertools import groupby
 from typing import Any
 
@@ -11,13 +12,16 @@ from polars import col
 
 from monitor.archive.merge import batched
 from monitor.evaluation import windows
-from monitor.evaluation.gather import blocks_of, gather
-from monitor.evaluation.metrics import SERIES_RMSE
-from monitor.evaluation.query import TIMES, Query, time_group, time_label
+from monitor.evaluation.gather import gather
+from monitor.evaluation.query import SPANS, TIMES, Query, time_group, time_label
 from monitor.evaluation.scores import Scores
+from monitor.evaluation.selection import blocks_of
+from monitor.evaluation.sums import SERIES_RMSE, VOLUMES
+from monitor.evaluation.volume import gather_volumes
 
 Arrays = dict[str, NDArray[Any]]
 PAIRS_TIMES_RMSE = (col("pairs") * col("squared_error_sum")).sqrt().alias(SERIES_RMSE)
+WITHIN_SERIES = {"horizon", "hour", "origin"}
 
 
 def evaluate(scores: Scores, query: Query) -> pl.DataFrame:
@@ -27,7 +31,7 @@ def evaluate(scores: Scores, query: Query) -> pl.DataFrame:
 
 def stream(scores: Scores, query: Query) -> Iterator[pl.DataFrame]:
     """The same in one part or more, so that an answer by time need not be held whole."""
-    columns = list(scores.measures.columns if query.columns is None else query.columns)
+    columns = list(scores.measures.gauges if query.columns is None else query.columns)
     names = scores.measures.sums_for(columns)
     query = query if query.window is None else replace(query, by=["block"])
     parts: Iterator[pl.DataFrame]
@@ -37,19 +41,34 @@ def stream(scores: Scores, query: Query) -> Iterator[pl.DataFrame]:
         parts = windows.trailing(scores, query, names)
     for part in parts:
         figures = part.lazy().select(*query.keys, *scores.measures.formulas(columns))
-        yield figures.sort(_order(query)).collect(engine="in-memory")
+        yield figures.sort(_order(query.keys), nulls_last=True).collect(engine="in-memory")
 
 
 def labelled(scores: Scores, query: Query, answer: pl.DataFrame) -> pl.DataFrame:
     """With names in place of numbers, and in their order."""
-    for key in {"model", "series"}.intersection(query.keys):
-        names = pl.Series(key, scores.models if key == "model" else scores.series, pl.String)
-        answer = answer.with_columns(names.gather(answer[key]))
-    answer = answer.sort(_order(query))
-    for key in set(TIMES).intersection(query.by):
-        labels = {group: time_label(key, group) for group in answer[key].unique()}
+    keys = [key for key in query.keys if key in answer]
+    answer = answer.with_columns(
+        names.gather(answer[key]).alias(key) for key in keys if (names := _names(scores, key)) is not None
+    )
+    answer = answer.sort(_order(keys), nulls_last=True) if keys else answer
+    for key in {*TIMES, "origin"}.intersection(keys):
+        labels = {
+            own: origin_label(scores, own) if key == "origin" else time_label(key, own) for own in answer[key].unique()
+        }
         answer = answer.with_columns(col(key).replace_strict(labels, return_dtype=pl.String))
     return answer
+
+
+def origin_label(scores: Scores, instant: int) -> str | None:
+    """As the source wrote it."""
+    archive, calendar = scores.archive, scores.calendar
+    if not any(map(archive.setting, ("origin", "horizon", "snapshot"))) and not instant:
+        return None
+    closes = bool(archive.setting("origin")) and archive.index.reading["forecasts"]["stamped"] == "end"
+    moment = datetime.fromtimestamp(instant + closes, calendar.zone if calendar.step else UTC)
+    if calendar.step:
+        return moment.isoformat(" ")
+    return moment.date().isoformat() if moment.time() == time() else moment.replace(tzinfo=None).isoformat(" ")
 
 
 def as_arrays(answer: pl.DataFrame) -> Arrays:
@@ -57,32 +76,47 @@ def as_arrays(answer: pl.DataFrame) -> Arrays:
     return {own.name: (own.cast(pl.Int64) if own.dtype.is_integer() else own).to_numpy() for own in answer}
 
 
-def _order(query: Query) -> list[str]:
-    return sorted(query.keys, key=lambda key: key not in ("block", *TIMES))
+def _names(scores: Scores, key: str) -> pl.Series | None:
+    if key in ("model", "series"):
+        return pl.Series(scores.models if key == "model" else scores.series, dtype=pl.String)
+    return scores.events.labels() if key == "event" else scores.dimensions.labels(key) if key[0] == "@" else None
+
+
+def _order(keys: Sequence[str]) -> list[str]:
+    return [time for time in ("block", *TIMES) if time in keys] + [key for key in keys if key not in ("block", *TIMES)]
 
 
 def _runs(scores: Scores, query: Query, needs_series: bool) -> Iterator[list[int]]:
     """Where sums by time and series would be too many at once: the blocks of a few whole groups at a time."""
-    blocks, times = blocks_of(scores, query), [key for key in query.by if key in ("block", *TIMES)]
-    if not (blocks and (needs_series or "series" in query.by) and len(times) == 1 and times != ["weekday"]):
+    # A block without pairs still has volume that a model left out.
+    blocks = blocks_of(scores, query, sorted(scored := scores.cache.index.blocks))
+    spans = [key for key in (*SPANS, "block") if key in query.by]
+    if not (blocks and spans and (needs_series or query.tells_series_apart)):
         yield blocks
         return
-    runs = groupby(blocks, None if times == ["block"] else lambda block: time_group(scores.calendar, times[0], block))
-    groups, scored = [list(run) for _, run in runs], scores.cache.index.blocks
-    most = len(scores.models) * scores.archive.series_count
-    for places in batched(
-        range(len(groups)), lambda place: 3 * min(sum(scored[own].pairs for own in groups[place]), most)
-    ):
+    runs = groupby(
+        blocks, None if spans[-1] == "block" else lambda block: time_group(scores.calendar, spans[-1], block)
+    )
+    groups = [list(run) for _, run in runs]
+    pairs = [sum(scored[block].pairs for block in group) for group in groups]
+    most = max(pairs) if WITHIN_SERIES.intersection(query.by) else len(scores.models) * scores.archive.series_count
+    for places in batched(range(len(groups)), lambda place: 3 * min(pairs[place], most)):
         yield [block for place in places for block in groups[place]]
 
 
-def _sums(scores: Scores, query: Query, blocks: Sequence[int], names: list[str]) -> pl.DataFrame:
-    if SERIES_RMSE not in names:
-        return gather(scores, query, blocks, names)
-    names = [name for name in names if name != SERIES_RMSE]
-    if {"series", "horizon", "hour"}.intersection(query.by):
+def _sums(scores: Scores, query: Query, due: Sequence[int], wanted: list[str]) -> pl.DataFrame:
+    blocks = [block for block in due if scores.cache.index.blocks[block].pairs]
+    names = [name for name in wanted if name not in (SERIES_RMSE, *VOLUMES)]
+    if SERIES_RMSE not in wanted:
+        cells = gather(scores, query, blocks, names)
+    elif {"series", *WITHIN_SERIES}.intersection(query.by):
         cells = gather(scores, query, blocks, [*names, "squared_error_sum", "first_series", "last_series"])
-        return cells.with_columns(pl.when(col("first_series") == col("last_series")).then(PAIRS_TIMES_RMSE))
-    by_series = gather(scores, replace(query, by=[*query.by, "series"]), blocks, ["squared_error_sum"])
-    pooled = by_series.with_columns(PAIRS_TIMES_RMSE).group_by(query.keys).agg(col(SERIES_RMSE).sum())
-    return gather(scores, query, blocks, names).join(pooled, query.keys)
+        cells = cells.with_columns(pl.when(col("first_series") == col("last_series")).then(PAIRS_TIMES_RMSE))
+    else:
+        # At a level, this must not tell apart the series that are summed.
+        by_series = gather(scores, replace(query, by=[*query.by, "stream"]), blocks, ["squared_error_sum"])
+        pooled = by_series.with_columns(PAIRS_TIMES_RMSE).group_by(query.keys).agg(col(SERIES_RMSE).sum())
+        cells = gather(scores, query, blocks, names).join(pooled, query.keys, nulls_equal=True)
+    if VOLUMES[0] in wanted:
+        cells = cells.join(gather_volumes(scores, query, due), query.keys, "left", nulls_equal=True)
+    return cells

@@ -13,8 +13,6 @@ from monitor.settings.fields import level_label
 from monitor.settings.monitor import Cost, Monitor
 
 SIGN = "Error is forecast minus actual: positive means the forecast was too high."
-# The one sum that is not made of pairs: over the series, each one's pairs times its RMSE.
-SERIES_RMSE = "series_rmse_sum"
 
 
 @dataclass(frozen=True)
@@ -38,8 +36,14 @@ class Metric:
     name: str
     formula: Callable[[Sums], pl.Expr]
     help: str
-    needs: str = ""  # "interval" (one value per level), "intervals", "cost" or "baseline"
+    needs: str = ""  # "interval" (one value per level), "quantile" (one for each), "intervals", "cost" or "baseline"
     whole: bool = False
+    shown: str = "gauge"  # also a gauge; only in a "report"; or only if "named"
+
+
+def _rounded_away(share: pl.Expr) -> pl.Expr:
+    """The same volume, added in two orders, differs in its last digits."""
+    return pl.when(share.abs() < 1e-12).then(0.0).otherwise(share)
 
 
 METRICS = (
@@ -128,7 +132,38 @@ METRICS = (
         "Weighted interval score over all intervals, with the forecast as the median.",
         needs="intervals",
     ),
+    Metric("actual_sum", lambda s: s["actual_sum"], "Sum of the pairs' actuals.", shown="report"),
+    Metric("forecast_sum", lambda s: s["forecast_sum"], "Sum of the pairs' forecasts.", shown="report"),
+    Metric("abs_error_sum", lambda s: s["abs_error_sum"], "Sum of absolute errors.", shown="report"),
+    Metric(
+        "churn",
+        lambda s: s["change_sum"] / s["actual_beside_change_sum"],
+        "Sum of absolute changes from the model's latest earlier forecast of the same series and period, over the sum "
+        "of absolute actuals, for the pairs that have one. Filters do not hide the earlier forecast.",
+        shown="named",
+    ),
+    Metric(
+        "unforecast_share",
+        lambda s: _rounded_away(1 - s["covered_volume"] / s["whole_volume"]),
+        "Of the absolute actuals in the periods that the model forecast at all, the share in series that it did not.",
+        shown="named",
+    ),
+    Metric(
+        "pinball",
+        lambda s: s["quantile_loss_sum"] / s["quantile_pairs"],
+        "Mean pinball loss of a quantile, be it lone or an interval's bound.",
+        needs="quantile",
+        shown="named",
+    ),
+    Metric(
+        "below",
+        lambda s: s["at_or_below"] / s["quantile_pairs"],
+        "Share of actuals at or below that quantile.",
+        needs="quantile",
+        shown="named",
+    ),
 )
+GAUGE_METRICS = tuple(metric for metric in METRICS if metric.shown == "gauge")
 
 
 @dataclass(frozen=True)
@@ -152,19 +187,26 @@ class Measures:
     """The metrics that one monitor has."""
 
     levels: tuple[float, ...]
+    quantiles: tuple[str, ...]
     cost: Cost | None
     baseline: str | None
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        present = {"": True, "interval": True, "intervals": self.levels, "cost": self.cost, "baseline": self.baseline}
-        columns = (
-            Column(metric, label)
-            for metric in METRICS
-            if present[metric.needs]
-            for label in (map(level_label, self.levels) if metric.needs == "interval" else [""])
-        )
+        present = {"": True, "intervals": self.levels, "cost": self.cost, "baseline": self.baseline}
+        labels = {needs: [""] * bool(own) for needs, own in present.items()}
+        labels |= {"interval": list(map(level_label, self.levels)), "quantile": list(self.quantiles)}
+        columns = (Column(metric, label) for metric in METRICS for label in labels[metric.needs])
         return {column.name: column for column in columns}
+
+    @cached_property
+    def gauges(self) -> dict[str, Column]:
+        return {name: column for name, column in self.columns.items() if column.metric.shown == "gauge"}
+
+    @property
+    def reported(self) -> list[str]:
+        """Where none are named."""
+        return [name for name, column in self.columns.items() if column.metric.shown != "named"]
 
     def formulas(self, names: Iterable[str]) -> list[pl.Expr]:
         """For columns, and for sums as they are. A value that is undefined is NULL."""
@@ -175,7 +217,7 @@ class Measures:
 
     def check(self, monitor: Monitor) -> None:
         """That the settings name only these."""
-        known = ["cusum", *self.columns]
+        known = ["cusum", *self.gauges]
         if monitor.ranking not in known:
             raise ConfigError(f"`rank_by: {monitor.rank_by}` needs `cost` or intervals to be set.")
         for name in (name for name in monitor.alerts.limits if name not in known):

@@ -1,9 +1,11 @@
 """What a reader of the figures should know about the rows behind them."""
 
+import re
 from collections.abc import Iterator
 
 from monitor.evaluation.scores import Scores
 from monitor.periods import Calendar
+from monitor.settings.monitor import Monitor
 from monitor.words import counted, joined, number, sentence
 
 HELD = {
@@ -20,6 +22,7 @@ HELD = {
     ): ("Missing: {} whose rows suddenly left the source. They stay until the rows are back, or `forget --gone`."),
     ("actuals", "waiting"): "Waiting: {} of periods that have only part of their usual rows so far.",
 }
+FLAG = re.compile(r"stock|oos|avail|clos|open|outage|valid|ignor|exclu|flag|shortage|censor", re.IGNORECASE)
 ROUTINE = ("forecasts", "waiting")
 
 
@@ -39,6 +42,15 @@ def held_notes(scores: Scores, *, routine: bool = True) -> Iterator[str]:
                 "Kept: {} from snapshots." if is_snapshot and (side, how) == ("forecasts", "kept") else HELD[side, how]
             )
             yield text.format(counted(count, side.removesuffix("s")))
+
+
+def zero_notes(monitor: Monitor) -> Iterator[str]:
+    side = monitor.actuals
+    if side.missing == "zero" and side.where and FLAG.search(side.where):
+        yield (
+            "With `missing: zero`, a period whose rows `actuals.where` leaves out counts as zero. "
+            "To leave stock-outs or closures unscored, name them in `actuals.ignore` instead."
+        )
 
 
 def mase_note(scores: Scores, last: int | None = None) -> str:

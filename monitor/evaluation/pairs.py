@@ -18,29 +18,24 @@ def needs_of(scores: Scores, sums: Collection[str]) -> set[str]:
 
 
 def due_forecasts(
-    scores: Scores, blocks: Sequence[int], needs: Collection[str], series: Sequence[int] | None = None
+    scores: Scores, blocks: Sequence[int], needs: Collection[str], wanted: pl.Expr | None = None
 ) -> pl.DataFrame:
     """Those of periods that may be scored, with their `actual` or NULL, and whether they are `in_horizons`."""
-    columns = [
-        "block",
-        "period",
-        "model",
-        "series",
-        "horizon",
-        "value",
-        *sorted(own for own in needs if own.startswith(BOUNDS)),
-    ]
-    rows, (low, high) = scores.archive.forecasts.table.read(blocks, columns), scores.rules.horizons
-    rows = _only(
-        rows, (col("period") <= scores.lookup.reach.through) & (series is None or col("series").is_in(series))
-    ).rechunk()
+    stored = [own for own in sorted(needs) if own.startswith(BOUNDS)] + ["origin"] * bool(
+        {"origin", "previous"} & {*needs}
+    )
+    rows = scores.archive.forecasts.table.read(blocks, ["block", "model", *TARGET, "value", *stored])
+    rows = only(rows, (col("period") <= scores.lookup.reach.through) & (wanted is None or wanted)).rechunk()
+    low, high = scores.rules.horizons
     inside = col("horizon").is_between(-(2**31) if low is None else low, 2**31 - 1 if high is None else high)
     actual = scores.lookup.values(rows["period"].to_numpy(), rows["series"].to_numpy())
     return rows.with_columns(pl.Series("actual", actual, nan_to_null=True), in_horizons=inside.fill_null(True))
 
 
 def to_pairs(scores: Scores, due: pl.DataFrame, needs: Collection[str]) -> pl.DataFrame:
-    pairs, rules, lookup = _only(due, col("in_horizons") & col("actual").is_not_null()), scores.rules, scores.lookup
+    if "previous" in needs:
+        due = _with_previous(scores, due)
+    pairs, rules, lookup = only(due, col("in_horizons") & col("actual").is_not_null()), scores.rules, scores.lookup
     if {"scale", "naive"}.intersection(needs):
         period, series = pairs["period"].to_numpy(), pairs["series"].to_numpy()
         unseen = (pairs["horizon"] + rules.data_lag).fill_null(1).to_numpy()
@@ -52,17 +47,38 @@ def to_pairs(scores: Scores, due: pl.DataFrame, needs: Collection[str]) -> pl.Da
     if "baseline_miss" in needs:
         # Where the baseline forecast the same series and period as far ahead: from several origins, their mean.
         is_baseline = col("model") == pl.lit(scores.archive.models.find(rules.baseline), pl.Int32)
-        miss = pl.when(is_baseline).then((col("value") - col("actual")).abs())
-        pairs = pairs.with_columns(baseline_miss=miss).with_columns(col("baseline_miss").mean().over(TARGET))
+        error = pl.when(is_baseline).then(col("value") - col("actual"))
+        pairs = pairs.with_columns(baseline_error=error, baseline_miss=error.abs())
+        pairs = pairs.with_columns(col("baseline_error", "baseline_miss").mean().over(TARGET))
+    if "target" in needs:
+        when, ahead, which = (col(name).cast(pl.Int64).fill_null(0) for name in TARGET)
+        # Twenty bits, so that their sums are exact.
+        pairs = pairs.with_columns(target=((when * 2**37 + ahead * 2**21 + which).hash() // 2**44).cast(pl.Float64))
     return pairs
 
 
-def shared(pairs: pl.DataFrame, models: int) -> pl.DataFrame:
-    """Those that so many models have."""
-    is_first = pl.struct(*TARGET, "model").is_first_distinct()
-    return _only(pairs.with_columns(is_first=is_first), col("is_first").sum().over(TARGET) == models)
+def shared(pairs: pl.DataFrame, models: Sequence[int]) -> pl.DataFrame:
+    """Of the pairs of these models, those that all have."""
+    own = [pairs.filter(model=model).select(TARGET) for model in models]
+    if all(targets.equals(own[0]) for targets in own[1:]):
+        return pairs
+    for targets in own:
+        pairs = pairs.join(targets, TARGET, "semi", nulls_equal=True, maintain_order="left")
+    return pairs
 
 
-def _only(rows: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
-    flags = rows.select(wanted).to_series()
+def only(rows: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
+    flags = rows.select(wanted).to_series().fill_null(False)
     return rows if flags.all() else rows.filter(flags)
+
+
+def _with_previous(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
+    """The same model's forecast of the series and period from the latest earlier origin."""
+    stream = (col("period").cast(pl.Int64) * len(scores.models) + col("model")) * scores.archive.series_count + col(
+        "series"
+    )
+    keys = rows.select("origin", "value", stream=stream)
+    order = keys.select(pl.arg_sort_by("stream", "origin")).to_series()
+    ordered = keys.drop("origin")[order]
+    previous = ordered.select(previous=pl.when(col("stream") == col("stream").shift()).then(col("value").shift()))
+    return rows.with_columns(previous.to_series().clone().scatter(order, previous.to_series()))

@@ -1,29 +1,52 @@
-"""What can be asked, and the groups that it can be asked by."""
+"""What `evaluate` takes, and the groups that it can answer by."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 
-from monitor.errors import ConfigError, suggestion
 from monitor.periods import WEEKDAYS, Calendar
 from monitor.settings.alerts import Exclusion
 
-ITEMS = ("series", "horizon", "hour")
-TIMES = ("day", "week", "month", "weekday")
+ITEMS = ("series", "horizon", "origin", "hour", "event")
+MONTHLY = ("year", "quarter", "month")
+SPANS = (*MONTHLY, "week", "day")  # each is one run of blocks
+TIMES = (*SPANS, "weekday")
+GROUPINGS = (*ITEMS, *TIMES)
+DIMENSION = "@"  # before a dimension's name, so that it cannot meet a column of ours
+COMPARISON = (
+    "step",
+    "against",
+    "pairs",
+    "challenger",
+    "champion",
+    "difference",
+    "low",
+    "high",
+    "p_value",
+    "touched",
+    "win_rate",
+    "verdict",
+    "value_added",
+)
 ALL_TIME = 0  # as a window
 
 
 @dataclass(frozen=True)
 class Query:
-    """Figures are always by model. Models, series and blocks are numbers, here and in the answer."""
+    """Figures are always by model. Models, series, blocks and groups are numbers, here and in the answer."""
 
-    by: Sequence[str] = ()  # `block`, and any of ITEMS and TIMES
-    columns: Sequence[str] | None = None  # metrics or sums; by default every metric
+    by: Sequence[str] = ()  # GROUPINGS, dimensions, `block`, and `stream` for a series or a level's total
+    columns: Sequence[str] | None = None  # metrics or sums; by default those that are gauges
     first: int | None = None
     last: int | None = None
     models: Sequence[int] | None = None
     series: Sequence[int] | None = None
+    horizons: Sequence[tuple[int, int]] | None = None  # inclusive ranges
+    times: Mapping[str, Collection[int]] = field(default_factory=dict)  # the wanted groups, by one of TIMES
+    events: Collection[str] | None = None
     shared: bool = False  # only the pairs that all of `models` have
+    weight: str | None = None  # a dimension
+    level: Sequence[str] | None = None  # series are summed, but for these dimensions and those of `by`
     exclude: Sequence[Exclusion] = ()
     window: int | None = None  # by block, each with so many blocks up to it, however far before `first`
 
@@ -31,33 +54,36 @@ class Query:
     def keys(self) -> list[str]:
         return ["model", *self.by]
 
+    @property
+    def dimensions(self) -> list[str]:
+        return [key for key in self.by if key.startswith(DIMENSION)]
 
-def parse_by(text: str) -> list[str]:
-    words = {word.strip().lower() for word in text.split(",")} - {"", "model", "monitor"}
-    for word in words - {*ITEMS, *TIMES}:
-        raise ConfigError(f"--by cannot be {word!r}. {suggestion(word, (*ITEMS, *TIMES))}")
-    items, times = [item for item in ITEMS if item in words], [time for time in TIMES if time in words]
-    if len(items) > 1 or len(times) > 1:
-        raise ConfigError(f"--by takes at most one of {', '.join(ITEMS)}, and one of {', '.join(TIMES)}.")
-    return items + times
+    @property
+    def tells_series_apart(self) -> bool:
+        return bool({"series", "stream", "event"}.intersection(self.by) or self.dimensions) or self.series is not None
 
-
-def check_by(by: Sequence[str], name: str, calendar: Calendar) -> None:
-    too_fine = {"week": ("hour", "day", "weekday"), "month": ("hour", "day", "weekday", "week"), "day": ("hour",)}
-    for key in set(by) & set(too_fine.get(calendar.frequency, ())):
-        raise ConfigError(
-            f"The monitor {name!r} has one period a {calendar.frequency}, so it has no figures by {key}. "
-            "Change --by, or pick another with --monitor."
-        )
+    @property
+    def needs_rows(self) -> bool:
+        """Whether it changes or chooses pairs in a way that no stored sums can follow."""
+        changes = self.shared or self.weight is not None or self.level is not None or self.events is not None
+        return changes or bool({"origin", "hour"}.intersection(self.by))
 
 
 def time_group(calendar: Calendar, time: str, block: int) -> int:
-    """A weekday's number, or the ordinal of the group's first day. A week belongs to the month in which it starts."""
+    """A weekday's number, or the ordinal of the group's first day. A period belongs to the group in which it starts."""
     day = calendar.first_day(block)
-    if time == "weekday":
-        return day.weekday()
-    return (day.replace(day=1) if time == "month" else calendar.week_start(day) if time == "week" else day).toordinal()
+    if time in MONTHLY:
+        months = {"year": 12, "quarter": 3, "month": 1}[time]
+        return date(day.year, (day.month - 1) // months * months + 1, 1).toordinal()
+    return day.weekday() if time == "weekday" else (calendar.week_start(day) if time == "week" else day).toordinal()
 
 
 def time_label(time: str, group: int) -> str:
-    return WEEKDAYS[group] if time == "weekday" else date.fromordinal(group).isoformat()[: 7 if time == "month" else 10]
+    if time == "weekday":
+        return WEEKDAYS[group]
+    day = date.fromordinal(group)
+    return (
+        f"{day.year}-Q{(day.month + 2) // 3}"
+        if time == "quarter"
+        else day.isoformat()[: {"year": 4, "month": 7}.get(time)]
+    )

@@ -13,6 +13,7 @@ from monitor.evaluation.cache import RECENT_SUMS, ScoredBlock
 from monitor.evaluation.gather import gather
 from monitor.evaluation.query import Query
 from monitor.evaluation.scores import Scores
+from monitor.evaluation.volume import volumes
 
 BY_SERIES = ["block", "model", "series"]
 # The newest blocks keep their sums by series, where that is so many times shorter than their rows.
@@ -23,7 +24,7 @@ class Rescoring:
     def __init__(self, scores: Scores, reach: Reach | None, recent_blocks: int) -> None:
         """Discards the sums that no longer hold. `run` makes them again."""
         self.scores, self.cache, self.calendar = scores, scores.cache, scores.calendar
-        self.names = sums.with_prerequisites([*scores.terms, *sums.MOMENTS, *sums.PER_PERIOD])
+        self.names = sums.with_prerequisites([*scores.cached_terms, *sums.MOMENTS, *sums.PER_PERIOD])
         index, forecasts = self.cache.index, scores.archive.forecasts
         self._changed_from = self._first_changed_period(index.reach, reach)
         self._last = -inf if reach is None else self.calendar.block_of_period(reach.through)
@@ -101,6 +102,11 @@ class Rescoring:
         fix = "Check `origin` or `horizon`, or set `horizons.max`."
         limits.enforce(by_horizon["horizon"].n_unique(), limits.HORIZONS, "horizons", fix)
         by_series = sums.of_pairs(rows, BY_SERIES, names, scores.terms)
+        # One row of each series and period tells what all its origins would.
+        paired = by_series.select(*BY_SERIES, "period", actual="least_actual", in_horizons=True)
+        made = pl.concat([paired, due.filter(~is_known).select(paired.columns)])
+        by_model = Query(["block"])
+        cache.tables["volumes"].append(sums.merge(volumes(scores, by_model, made), by_model.keys, sums.VOLUMES))
         by_series = sums.merge(by_series, BY_SERIES, names) if self.calendar.step else by_series.drop("period")
         _limit_streams(by_series)
         cache.tables["by_horizon"].append(by_horizon)

@@ -8,7 +8,7 @@ from monitor.periods import Calendar
 from monitor.settings.monitor import Monitor
 
 # Raise this whenever the cache would hold something else, so that older ones are derived again.
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)

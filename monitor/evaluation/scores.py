@@ -4,21 +4,34 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+import polars as pl
+
 from monitor.archive.archive import Archive
 from monitor.archive.merge import batched
 from monitor.evaluation import sums
 from monitor.evaluation.cache import Cache
+from monitor.evaluation.dimensions import Dimensions
+from monitor.evaluation.events import Events
 from monitor.evaluation.lookup import ActualsLookup
 from monitor.evaluation.metrics import Measures
-from monitor.settings.monitor import Cost
+from monitor.settings.fields import quantile_label
+from monitor.settings.monitor import Monitor
 
 
 class Scores:
-    def __init__(self, archive: Archive, cache: Cache, cost: Cost | None) -> None:
-        self.archive, self.cache, self.rules = archive, cache, cache.index.rules
+    def __init__(self, archive: Archive, cache: Cache, monitor: Monitor) -> None:
+        self.archive, self.cache, self.monitor, self.rules = archive, cache, monitor, cache.index.rules
         self.calendar, self.levels = self.rules.calendar, self.rules.levels
-        self.measures = Measures(self.levels, cost, self.rules.baseline)
-        self.terms = sums.terms(self.levels, bool(self.rules.baseline))
+        bounds = {quantile_label(name): name for name in archive.forecasts.bounds}
+        quantiles = dict(
+            sorted(
+                (bounds | ({"q50": "value"} if archive.setting("quantile") else {})).items(),
+                key=lambda own: float(own[0][1:]),
+            )
+        )
+        self.measures = Measures(self.levels, tuple(quantiles), monitor.cost, self.rules.baseline)
+        self.cached_terms = sums.terms(self.levels, bool(self.rules.baseline))
+        self._quantiles = quantiles
         self.models: Sequence[str] = archive.models.names
         self.blocks: list[int] = []  # those with pairs, ascending
         self.list_blocks()
@@ -32,9 +45,22 @@ class Scores:
         assert self.cache.index.reach, "nothing is scored before there are actuals"
         return ActualsLookup(self.archive, self.cache, self.cache.index.reach)
 
+    @cached_property
+    def terms(self) -> dict[str, pl.Expr]:
+        return self.cached_terms | sums.rare_terms(self._quantiles)
+
+    @cached_property
+    def dimensions(self) -> Dimensions:
+        return Dimensions(self.archive, self.measures.columns)
+
+    @cached_property
+    def events(self) -> Events:
+        return Events.of(self.monitor, self.dimensions)
+
     def reopen(self) -> None:
         """After the archive has changed."""
-        vars(self).pop("lookup", None)
+        for name in ("lookup", "dimensions", "events"):
+            vars(self).pop(name, None)
         self.cache.fresh = None
         self.list_blocks()
 

@@ -1,11 +1,12 @@
 """The sums that every metric is made of: what each pair adds to them, and how sums of parts are merged."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 
 import polars as pl
 from polars import col
 
+from monitor import limits
 from monitor.settings.fields import level_label
 
 # These count each series and period once, however many origins forecast it. They mean nothing by horizon.
@@ -17,6 +18,8 @@ PER_PERIOD = {
 # Of the actuals' distances from the least of them, so that no digits are lost near 1e9.
 MOMENTS = ("rise_sum", "squared_rise_sum")
 GREATEST, LEAST = ("largest_miss", "last_series"), ("least_actual", "first_series")
+# These are not made of pairs: over the series, each one's pairs times its RMSE; and those of `volume`.
+SERIES_RMSE, VOLUMES = "series_rmse_sum", ("whole_volume", "covered_volume")
 MERGED_ROWS = 200_000
 
 
@@ -34,6 +37,9 @@ def terms(levels: tuple[float, ...], has_baseline: bool) -> dict[str, pl.Expr]:
         "squared_error_sum": error * error,
         "largest_miss": miss,
         "abs_actual_sum": volume,
+        "actual_sum": actual,
+        "forecast_sum": forecast,
+        "target_sum": col("target"),  # equal where two models have the same pairs
         "least_actual": actual,
         "zero_actuals": actual == 0,
         "percent_error_sum": pl.when(actual != 0).then(miss / volume),
@@ -68,6 +74,23 @@ def terms(levels: tuple[float, ...], has_baseline: bool) -> dict[str, pl.Expr]:
     return found
 
 
+def rare_terms(quantiles: Mapping[str, str]) -> dict[str, pl.Expr]:
+    """Those that no tick needs, and the cache lacks. `quantiles` has their columns by label."""
+    actual = col("actual")
+    found = {
+        "change_sum": (col("value") - col("previous")).abs(),
+        "actual_beside_change_sum": pl.when(col("previous").is_not_null()).then(actual.abs()),
+    }
+    for label, name in quantiles.items():
+        level, excess = float(label[1:]) / 100, actual - col(name)
+        found |= {
+            f"quantile_pairs_{label}": excess.is_not_null(),
+            f"quantile_loss_sum_{label}": excess * (level - (excess < 0).cast(pl.Float64)),
+            f"at_or_below_{label}": excess <= 0,
+        }
+    return found
+
+
 def good_intervals(levels: Sequence[float]) -> pl.Expr:
     """Not true where a bound is missing or crossed."""
     return pl.all_horizontal(col(f"lower_{label}") <= col(f"upper_{label}") for label in map(level_label, levels))
@@ -84,12 +107,19 @@ def roots(expression: pl.Expr) -> list[str]:
     return expression.meta.root_names()
 
 
-def of_pairs(pairs: pl.DataFrame, keys: list[str], names: Collection[str], by_sum: dict[str, pl.Expr]) -> pl.DataFrame:
-    """The sums in `names`, which has its prerequisites, by `keys`."""
+def of_pairs(
+    pairs: pl.DataFrame,
+    keys: list[str],
+    names: Collection[str],
+    by_sum: dict[str, pl.Expr],
+    *,
+    are_totals: bool = False,
+) -> pl.DataFrame:
+    """The sums in `names`, which has its prerequisites, by `keys`. A total's actual may differ by origin."""
     per_period = {name: term for name, term in PER_PERIOD.items() if name in names}
     groups = list(dict.fromkeys([*keys, *("series", "period") * bool(per_period)]))
     wanted = {name: term for name, term in by_sum.items() if name in names}
-    if MOMENTS[0] in names and not per_period:
+    if MOMENTS[0] in names and (are_totals or not per_period):
         rise = col("actual") - col("actual").min().over(groups)
         wanted |= dict(zip(MOMENTS, (rise, rise * rise), strict=True))
     elif MOMENTS[0] in names:  # each group has one actual
@@ -106,14 +136,20 @@ def merge(cells: pl.DataFrame, keys: list[str], names: Collection[str]) -> pl.Da
     return _collect(rows.group_by(keys, maintain_order=True).agg(map(_merged, names)))
 
 
-def merge_all(parts: Iterable[pl.DataFrame], keys: list[str], names: Collection[str]) -> pl.DataFrame:
+def merge_all(
+    parts: Iterable[pl.DataFrame], keys: list[str], names: Collection[str], most_rows: int | None = None
+) -> pl.DataFrame:
     """Of any number of tables, holding few of them at once."""
-    held, room = [pl.DataFrame(schema=dict.fromkeys(keys, pl.Int32) | dict.fromkeys(names, pl.Float64))], MERGED_ROWS
+    schema = {key: pl.Int64 if key == "origin" else pl.Int32 for key in keys} | dict.fromkeys(names, pl.Float64)
+    held, room = [pl.DataFrame(schema=schema)], MERGED_ROWS
     for part in parts:
         held.append(part.select(*keys, *names))
         if sum(map(len, held)) > room:
             held = [merge(pl.concat(held), keys, names)]
             room = max(room, 3 * len(held[0]))
+            if most_rows is not None:
+                limits.enforce(len(held[0]), most_rows, "rows in this answer", "Narrow it, or name fewer --metrics.")
+                room = min(room, most_rows + most_rows // 2)
     return merge(pl.concat(held), keys, names)
 
 

@@ -13,10 +13,11 @@ from polars import col
 
 from monitor.archive.merge import batched
 from monitor.evaluation import sums
-from monitor.evaluation.gather import blocks_of, gather
-from monitor.evaluation.metrics import SERIES_RMSE
+from monitor.evaluation.gather import gather
 from monitor.evaluation.query import Query
 from monitor.evaluation.scores import Scores
+from monitor.evaluation.selection import blocks_of
+from monitor.evaluation.sums import SERIES_RMSE
 from monitor.periods import Floats
 
 KEYS = ["model", "block"]

@@ -148,4 +148,5 @@ class Derivation:
 
 
 def _digest(monitor: Monitor) -> str:
-    return sha256(monitor.model_dump_json(exclude={"query_timeout", "retain"}).encode()).hexdigest()
+    unwatched = {"query_timeout", "retain", "attributes", "weight", "steps", "events"}
+    return sha256(monitor.model_dump_json(exclude=unwatched).encode()).hexdigest()

@@ -28,6 +28,8 @@ def series_seen(state: MonitorState[Any], reader: Reader, side: str) -> set[str]
 
 def unknown_names(state: MonitorState[Any]) -> Iterator[str]:
     """Settings that name what the data lacks. It may yet come, so they are no error."""
+    for name in (name for name in state.monitor.steps if name not in state.scores.models):
+        yield f"steps: there is no model {name!r}. {suggestion(name, state.scores.models)}"
     if named := {name for exclusion in state.monitor.exclude for name in exclusion.series}:
         for name in sorted(named.difference(series := state.scores.series)):
             yield f"exclude: there is no series {name!r}. {suggestion(name, series[:10_000])}"

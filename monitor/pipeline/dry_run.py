@@ -10,9 +10,10 @@ from polars import col
 from monitor.errors import listing
 from monitor.evaluation import pairs
 from monitor.evaluation.evaluate import evaluate
-from monitor.evaluation.notes import held_notes, mase_note, period_label
+from monitor.evaluation.notes import held_notes, mase_note, period_label, zero_notes
 from monitor.evaluation.query import Query
 from monitor.evaluation.sums import good_intervals
+from monitor.pipeline.context import read_context
 from monitor.pipeline.derive import start_rescoring
 from monitor.pipeline.diagnosis import date_range, no_pairs, series_seen, unknown_names
 from monitor.pipeline.reader import OnProgress, Reader
@@ -38,6 +39,7 @@ class DryRun:
             if ingest.outage:
                 raise ingest.outage
             self.advice = [line for side in SIDES for line in index_advice(ingest.table(side))]
+            self.context_problem = read_context(state, ingest.sessions, now, EVERYTHING)
         for _, done, total in start_rescoring(state, ingest.reach).run():
             on_progress("scoring", done, total)
         self.scores, self.problem = state.scores, no_pairs(state, self.reader, now)
@@ -45,9 +47,10 @@ class DryRun:
     def lines(self) -> Iterator[str]:
         yield from self._found()
         yield from held_notes(self.scores)
-        yield from self._left_out()
+        yield from self.left_out()
         yield from self._one_sided_keys()
         yield from unknown_names(self.state)
+        yield from zero_notes(self.state.monitor)
         yield from self._extremes()
         yield from filter(None, [mase_note(self.scores)])
         yield from self.advice
@@ -55,6 +58,8 @@ class DryRun:
     def raise_problem(self) -> None:
         if self.problem and not self.problem.may_pass:
             raise self.problem.error
+        if self.context_problem:
+            raise self.context_problem
 
     def _found(self) -> Iterator[str]:
         state, scores = self.state, self.scores
@@ -65,15 +70,19 @@ class DryRun:
         yield f"Models: {listing(sorted(scores.models), 10) or 'none'}"
         if scores.levels:
             yield f"Intervals: {listing(f'{level:g}%' for level in scores.levels)}"
+        if lone := self.state.monitor.forecasts.quantiles:
+            yield f"Quantiles: {listing(f'{level * 100:g}%' for level in lone)}"
+        if self.state.monitor.attributes and not self.context_problem:
+            yield f"Dimensions: {listing(scores.dimensions.names)}"
         if scores.blocks:
             yield f"Scored: {counted(scores.total('pairs'), 'pair')}, {date_range(scores.calendar, scores.blocks)}"
 
-    def _left_out(self) -> Iterator[str]:
+    def left_out(self, *, examples: bool = True) -> Iterator[str]:
         for side, reason, count in self.state.left_out():
             if count:
                 verb = "Noted" if reason == "bad_interval" else "Left out"
                 yield f"{verb}: {count:,} of the {side}, with {REASONS[reason]}"
-                if example := self.reader.examples.get((side, reason)) or self._unscored(reason):
+                if example := examples and (self.reader.examples.get((side, reason)) or self._unscored(reason)):
                     yield f"  for example {example}"
 
     def _unscored(self, reason: str) -> str | None:
@@ -127,7 +136,7 @@ class DryRun:
             for row in rows.sort("miss", descending=True).head(MOST_EXTREMES).iter_rows(named=True):
                 yield (
                     f"Extreme: one pair makes up {row['miss'] ** 2 / squares:.0%} of all squared error. "
-                    "If it is garbage, correct it or leave it out with `where`."
+                    "If it is garbage, correct it, or leave it unscored with `actuals.ignore`."
                 )
                 yield f"  the actual is {row['actual']:,.15g} for {self._quote(row)}"
 

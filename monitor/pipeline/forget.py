@@ -76,12 +76,16 @@ def remove(state: MonitorState[Any], selection: Selection, now: datetime) -> dic
         if unread := [side for side in SIDES if side not in verified and side not in changed]:
             raise MonitorError(f"Nothing was removed, as the source's {unread[0]} cannot be compared. See `check`.")
     before, calendar = _sizes(state), state.archive.calendar
-    first, last = (calendar.block_of(day) for day in (selection.first or date.min, selection.last or date.max))
+    first, last = calendar.blocks_between(selection.first, selection.last)
     for side, stored in state.archive.sides.items():
         if side == "forecasts" or not (selection.models or selection.origins):
             conditions = _conditions(state, selection)
             conditions += [has(Status.KEPT, Status.REWRITTEN, Status.MISSING)] * (selection.gone and side in verified)
-            blocks = [block for block in stored.counts if first <= block <= last]
+            blocks = [
+                block
+                for block in stored.counts
+                if (first is None or first <= block) and (last is None or block <= last)
+            ]
             state.read_again(side, stored.remove(blocks, pl.all_horizontal(conditions) if conditions else None))
     return _difference(before, _sizes(state))
 

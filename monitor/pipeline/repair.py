@@ -5,6 +5,7 @@ import shlex
 from itertools import islice
 from typing import Any
 
+from monitor.archive import context
 from monitor.errors import Damaged
 from monitor.settings.monitor import SIDES
 from monitor.store.blobs import DamagedBlob
@@ -48,6 +49,9 @@ def verify(state: MonitorState[Any], *, everything: bool, gives_up: bool = False
         except DamagedBlob:
             if is_derived:
                 _drop_cache(state)
+            elif kind in context.KINDS:
+                log.warning("%s: its %s were damaged, and are read again.", state.name, kind)
+                state.archive.context.drop(kind)
             elif loss := _drop_part(state, kind, key, gives_up=gives_up):
                 return loss
         progress.verify_next += 1
@@ -60,6 +64,7 @@ def _places(state: MonitorState[Any]) -> list[tuple[bool, str, int]]:
     """Of all blobs but the indexes: whether it is derived, its kind and its key."""
     archive = state.archive.index
     places = [(False, side, key) for side in SIDES for page in archive.layouts[side].pages for key in page.parts]
+    places += [(False, kind, 0) for kind in archive.context.readings]
     if state.has_cache:
         cache = state.scores.cache.index
         places += [(True, name, key) for name, own in cache.layouts.items() for page in own.pages for key in page.parts]

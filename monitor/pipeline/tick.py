@@ -12,6 +12,7 @@ from monitor.alerting.finding import Finding
 from monitor.archive.merge import Policy
 from monitor.errors import ConfigError, MonitorError
 from monitor.pipeline import reconfigure
+from monitor.pipeline.context import read_context
 from monitor.pipeline.derive import Derivation
 from monitor.pipeline.diagnosis import no_pairs, unknown_names
 from monitor.pipeline.ingest import Ingest
@@ -59,11 +60,12 @@ def _tick(settings: Settings, state: NextState, now: datetime, reader: Reader, *
     now, is_reconfigured = believable(state, now), bool(reconfigure.changed_sides(state))
     with ingested(state, reader, now, EVERYTHING if full else settings.audit_every) as ingest:
         stale = _stale_actuals(ingest)
+        context_problem = read_context(state, ingest.sessions, now, ingest.audit_every)
     derived, progress = Derivation(state, ingest.reach, reader.on_progress), state.progress
     if (first := ingest.first_retained) is not None:
         derived.expire(first, now)
 
-    failure = ingest.outage
+    failure = ingest.outage or context_problem
     if problem := no_pairs(state, reader, now):
         if progress.last_success or problem.may_pass:
             log.warning("%s: %s", state.name, problem.error)

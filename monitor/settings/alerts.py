@@ -1,12 +1,11 @@
 """When a monitor raises alerts."""
 
-from datetime import date
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from monitor.periods import Calendar
-from monitor.settings.fields import Listed, Lowered, Section
+from monitor.settings.fields import Dates, Listed, Lowered, Section
 
 AlertKind = Literal["bias", "big_misses", "coverage", "accuracy", "stale", "limit"]
 KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
@@ -38,24 +37,11 @@ class Limit(Section):
         return self
 
 
-class Exclusion(Section):
-    first: date = Field(alias="from")
-    """The first date."""
-    last: date | None = Field(None, alias="to")
-    """The last date; by default the same as the first."""
+class Exclusion(Dates):
     series: Annotated[tuple[str, ...], Listed] = ()
     """The names of the series concerned; by default all."""
     reason: str = ""
     """A note for whoever reads this file."""
-
-    def blocks(self, calendar: Calendar) -> range:
-        return range(calendar.block_of(self.first), calendar.block_of(self.last or self.first) + 1)
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.last and self.last < self.first:
-            raise ValueError("`from` is after `to`. Swap them.")
-        return self
 
 
 class Alerts(Section):

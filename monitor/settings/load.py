@@ -137,19 +137,21 @@ def validate(content: dict[Any, Any], origin: str) -> Settings:
         return Settings(**{str(key): value for key, value in content.items()})
 
 
-def validated(section: type[S], content: dict[str, Any]) -> S:
-    with _explained(""):
+def validated(section: type[S], content: dict[str, Any], origin: str = "", *, option: bool = False) -> S:
+    """With `option`, its keys are those of a command."""
+    with _explained(origin, option=option):
         return section.model_validate(content)
 
 
 @contextmanager
-def _explained(origin: str) -> Iterator[None]:
+def _explained(origin: str, *, option: bool = False) -> Iterator[None]:
     try:
         yield
     except SettingsError as error:
         raise ConfigError(f"{error}. Check the {PREFIX} variables.") from None
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        place = ".".join(str(part) for part in first["loc"])
+        path = [str(part) for part in first["loc"] if str(part).strip() not in ("", "[key]")]
+        place = f"--{path[0]}" if option and path else ".".join(path)
         problem = "this key is required." if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
         raise ConfigError(": ".join(filter(None, (origin, place, problem)))) from None

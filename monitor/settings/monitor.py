@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
@@ -11,7 +10,19 @@ from pydantic import Field, SecretStr, model_validator
 from monitor import limits
 from monitor.periods import Calendar
 from monitor.settings.alerts import Alerts, Exclusion
-from monitor.settings.fields import Duration, Listed, Lowered, Retention, Section, Timezone, Weekday
+from monitor.settings.business import Attributes, EventSource, Lookup, Weighting
+from monitor.settings.fields import (
+    Duration,
+    Listed,
+    Lowered,
+    Place,
+    Retention,
+    Section,
+    Timezone,
+    Weekday,
+    bound_name,
+    level_label,
+)
 
 SIDES: tuple[str, str] = ("forecasts", "actuals")
 DEFAULT_WINDOWS = {"day": (7, 28), "week": (4, 13), "month": (3, 12)}
@@ -20,33 +31,13 @@ Ranking = Literal["mae", "mse", "rmse", "mape", "smape", "wape", "mase", "cost",
 Level = Annotated[float, Field(gt=0, lt=100)]
 
 
-class Side(Section):
-    table: str | None = None
-    """A table or view, which may be `schema.table`. Give this, `query` or `file`."""
-    query: str | None = None
-    """A SELECT to read in place of a table."""
-    file: Path | None = None
-    """A CSV or Parquet file to read in place of a table."""
-    encoding: Annotated[Literal["utf-8", "utf-16", "latin-1"], Lowered] = "utf-8"
-    """That of a CSV file: `utf-8`, `utf-16` or `latin-1`."""
-    where: str | None = None
-    """A SQL condition that rows must meet."""
+class Side(Place):
     time: str
     """The column with the period that the row is about."""
     series: Annotated[tuple[str, ...], Listed] = ()
     """The columns that together name a series, in the same order on both sides."""
     changed: str | None = None
     """A timestamp or number that grows on each insert and update."""
-    date_format: str | None = None
-    """For dates in text that could be read two ways, such as `%d/%m/%Y`."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark of numbers in text that could be read two ways, such as `1,234`."""
-
-    @model_validator(mode="after")
-    def _one_relation(self) -> Self:
-        if sum(map(bool, (self.table, self.query, self.file))) != 1:
-            raise ValueError("give either `table` or `query`, or else `file`.")
-        return self
 
 
 class Forecasts(Side):
@@ -64,6 +55,8 @@ class Forecasts(Side):
     """Periods from the last actual that the model had seen to the origin."""
     intervals: dict[Level, tuple[str, str]] = Field({}, max_length=limits.INTERVALS)
     """Lower and upper column by level: `{80: [lower_80, upper_80]}`. `{model}` stands for a model's name."""
+    quantiles: dict[Annotated[float, Field(gt=0, lt=1)], str] = Field({}, max_length=limits.INTERVALS)
+    """Lone quantiles by level, such as a service level: `{0.9: p90}`. `{model}` stands for a model's name."""
     quantile: str | None = None
     """A column of levels, with one row each: the median is the forecast, and pairs of levels are intervals."""
 
@@ -73,11 +66,26 @@ class Forecasts(Side):
             raise ValueError("with a column per model, name at least one in `value` and leave out `model`.")
         if self.snapshot and (self.origin or self.horizon):
             raise ValueError("`snapshot` is for tables with no origin. Leave it out, or `origin` and `horizon`.")
-        if self.quantile and self.intervals:
-            raise ValueError("with `quantile` the intervals come from its levels. Leave out `intervals`.")
+        if self.quantile and (self.intervals or self.quantiles):
+            raise ValueError(
+                "with `quantile` the intervals come from its levels. Leave out `intervals` and `quantiles`."
+            )
+        if len(self.bounds) < 2 * len(self.intervals) + len(self.quantiles):
+            raise ValueError(
+                "one of `quantiles` is a bound of one of `intervals`, and is scored as that. Leave it out."
+            )
         if small := [level for level in self.intervals if level < 1]:
             raise ValueError(f"interval levels are percentages: write {small[0] * 100:g}, not {small[0]:g}.")
         return self
+
+    @property
+    def bounds(self) -> dict[str, str]:
+        """The columns of intervals and of lone quantiles, by the name that they are archived under."""
+        return {
+            f"{end}_{level_label(level)}": name
+            for level, names in sorted(self.intervals.items())
+            for end, name in zip(("lower", "upper"), names, strict=True)
+        } | {bound_name(100 * level): name for level, name in self.quantiles.items()}
 
     @property
     def has_horizons(self) -> bool:
@@ -95,6 +103,8 @@ class Actuals(Side):
     """How long after its end a period is first scored."""
     missing: Annotated[Literal["skip", "zero"], Lowered] = "skip"
     """`zero`: no row means none, from a series' first row to the newest actual."""
+    ignore: str | None = None
+    """A SQL condition, like `stockout = 1`. A period with such a row is not scored, and is not zero either."""
 
 
 class Horizons(Section):
@@ -144,6 +154,13 @@ class Monitor(Section):
     """The longest that one query may take; 0 for no limit."""
     forecasts: Forecasts
     actuals: Actuals
+    attributes: Annotated[tuple[Attributes, ...], Listed] = Field((), max_length=100)
+    """Master tables, whose columns become dimensions."""
+    weight: Weighting = None
+    steps: Annotated[tuple[str, ...], Listed] = ()
+    """The models that are the steps of one plan, in order. `compare` judges each against the one before."""
+    events: Annotated[tuple[EventSource, ...], Listed] = Field((), max_length=limits.EVENTS)
+    """For `--by event`. Each is one event, or a `table`, `query` or `file` with these columns."""
     alerts: Alerts = Alerts()
     exclude: tuple[Exclusion, ...] = ()
     """Known incidents, which the detectors skip. They stay in the metrics."""
@@ -191,9 +208,12 @@ class Monitor(Section):
     def levels(self) -> tuple[float, ...]:
         return tuple(sorted(self.forecasts.intervals))
 
-    def url_of(self, side: Side) -> SecretStr:
-        own = self.actuals.url if side is self.actuals else None
-        return (not side.file and (own or self.url)) or SecretStr(NO_DATABASE)
+    @property
+    def event_tables(self) -> list[Lookup]:
+        return [own for own in self.events if isinstance(own, Lookup)]
+
+    def url_of(self, place: Place) -> SecretStr:
+        return (not place.file and (getattr(place, "url", None) or self.url)) or SecretStr(NO_DATABASE)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -201,8 +221,11 @@ class Monitor(Section):
             raise ValueError("`forecasts.series` and `actuals.series` must name the same number of columns.")
         if None not in (low := self.horizons.min, high := self.horizons.max) and (low or 0) > (high or 0):
             raise ValueError("`horizons.min` is above `horizons.max`.")
-        if not self.url and not (self.forecasts.file and (self.actuals.file or self.actuals.url)):
+        places = (self.forecasts, self.actuals, *self.attributes, *self.event_tables)
+        if not (self.url or all(own.file or getattr(own, "url", None) for own in places)):
             raise ValueError("`url` is required.")
+        if len(set(self.steps)) < len(self.steps):
+            raise ValueError("`steps` names a model twice.")
         if self.forecasts.snapshot and self.keep == "source":
             raise ValueError("`snapshot` needs `keep: issued`, as the source holds no earlier snapshot.")
         for limit in self.alerts.limits.values():

@@ -1,7 +1,7 @@
 """Decides which rows count: one forecast per model, series, origin and period, and one actual per series and period."""
 
 from collections import Counter
-from math import gcd
+from math import gcd, inf
 
 import polars as pl
 from polars import col
@@ -41,11 +41,14 @@ def clean_forecasts(rows: Rows, side: Forecasts, series: Names, models: Names) -
 def clean_actuals(rows: Rows, side: Actuals, series: Names, models: Names) -> None:
     """Leaves the key, block, value, and how many usable `rows` made it. With `combine`, also when they were.
 
-    A key with no usable row stays, without a value: `missing: zero` must not take it for a zero.
+    A key with no usable row stays, without a value: `missing: zero` must not take it for a zero. So does one
+    that is ignored, with its rows.
     """
     rows.count("rows")
     rows.leave_out("long_name", col("series") == TOO_LONG)
     arrived = rows.frame.select("block", *ACTUAL_KEY)
+    if side.ignore:  # no real value is infinite, and this stays so through a sum
+        rows.frame = rows.frame.with_columns(value=pl.when(col("ignored") == 1).then(inf).otherwise("value"))
     rows.leave_out("bad_value", col("value").is_null())
     rows.note(earliest=col("instant").min(), latest=col("instant").max())
     if side.combine:
@@ -57,6 +60,9 @@ def clean_actuals(rows: Rows, side: Actuals, series: Names, models: Names) -> No
         _drop_repeats(rows, ACTUAL_KEY, bool(side.changed))
         rows.frame = rows.frame.select("block", *ACTUAL_KEY, "value", rows=pl.lit(1, pl.Int64))
     rows.count("usable")
+    if side.ignore:
+        rows.tallies["ignored"] = Counter(rows.frame.filter(col("value") == inf)["block"])
+        rows.frame = rows.frame.with_columns(col("value").replace(inf, None))
     gaps = rows.frame.group_by("block").agg((col("period") - col("period").min()).unique())
     rows.tallies["stride"] = Counter({block: gcd(*own) for block, own in gaps.iter_rows()})
     if rows.tallies.keys() & {"bad_value", "conflict"}:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pydantic import SecretStr
 from sqlalchemy import URL, Engine
 
+from monitor.settings.fields import Place
 from monitor.settings.monitor import Monitor
 from monitor.source.embedded import DuckDB, SQLite
 from monitor.source.mysql import MySQL
@@ -46,7 +47,10 @@ class Sessions(ExitStack):
         self._open: dict[SecretStr, Session] = {}
 
     def of(self, label: str) -> Session:
-        url = self.monitor.url_of(getattr(self.monitor, label))
+        return self.at(getattr(self.monitor, label))
+
+    def at(self, place: Place) -> Session:
+        url = self.monitor.url_of(place)
         if url not in self._open:
             self.callback(self._open.pop, url, None)
             self._open[url] = self.enter_context(closing(open_session(url, self.monitor.query_timeout.total_seconds())))

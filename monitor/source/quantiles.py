@@ -4,7 +4,7 @@ import polars as pl
 from polars import col
 
 from monitor import limits
-from monitor.settings.fields import level_label
+from monitor.settings.fields import bound_name
 from monitor.source.rows import Rows
 
 DIGITS = 4  # a level may have been a float32, or 1 - 0.9
@@ -28,5 +28,4 @@ def pivot(rows: Rows, key: list[str]) -> None:
 
 
 def _column(level: float) -> str:
-    width = level_label(round(abs(100 - 2 * level), DIGITS))
-    return "value" if level == 50 else f"lower_{width}" if level < 50 else f"upper_{width}"
+    return "value" if level == 50 else bound_name(level)

@@ -4,10 +4,10 @@ import csv
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import FromClause, Select, column, false, inspect, literal_column, quoted_name, select, table
+from sqlalchemy import FromClause, Integer, Select, column, false, inspect, literal_column, quoted_name, select, table
 
 from monitor.errors import ConfigError, listing
-from monitor.settings.monitor import Side
+from monitor.settings.fields import Place
 from monitor.source.files import open_file, signature
 from monitor.source.session import Field, QueryError, Session
 
@@ -26,7 +26,7 @@ def table_names(session: Session, schema: str | None = None) -> list[str]:
 
 
 class Relation:
-    def __init__(self, session: Session, side: Side, label: str) -> None:
+    def __init__(self, session: Session, side: Place, label: str) -> None:
         self.session, self.label = session, label
         self.schema: str | None = None
         self.table: str | None = None
@@ -55,9 +55,14 @@ class Relation:
             )
         return Field(column(quoted_name(found, quote=True)), self.types[found])
 
-    def _described(self, key: str) -> dict[str, Any]:
+    def flag(self, condition: str, key: str) -> Field:
+        """1 where the user's condition holds, and else 0."""
+        flag = literal_column(f"CASE WHEN ({condition}\n) THEN 1 ELSE 0 END", Integer).label(key)
+        return Field(flag, *self._described(key, self.session.select(self.rows, [flag])).values())
+
+    def _described(self, key: str, rows: Select[Any] | None = None) -> dict[str, Any]:
         try:
-            return self.session.columns(self.rows.where(false()))
+            return self.session.columns((self.rows if rows is None else rows).where(false()))
         except QueryError as error:
             if not error.cause:
                 raise

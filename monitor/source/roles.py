@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from sqlalchemy import Integer, cast, null
 
 from monitor.periods import MISSING
-from monitor.settings.fields import level_label
 from monitor.settings.monitor import Actuals, Forecasts, Monitor, Side
 from monitor.source.names import ONLY_MODEL, TOO_LONG, Names
 from monitor.source.numbers import read_numbers
@@ -30,15 +29,14 @@ def columns_wanted(relation: Relation, side: Side) -> Request:
     numbers = {}
     if isinstance(side, Actuals):
         numbers["value:"] = relation.field(side.value, "value")
+        numbers |= {"ignored:": relation.flag(side.ignore, "ignore")} if side.ignore else {}
     elif isinstance(side, Forecasts):
         named = {"model": side.model, "origin": side.origin, "horizon": None if side.origin else side.horizon}
         named["quantile"] = side.quantile
         coded |= {role: relation.field(name, role) for role, name in named.items() if name}
         for model, value in _value_columns(side).items():
             numbers[f"value:{model}"] = relation.field(value, "value")
-            for level, bounds in sorted(side.intervals.items()):
-                for end, name in zip(("lower", "upper"), bounds, strict=True):
-                    numbers[f"{end}_{level_label(level)}:{model}"] = _bound(relation, name, model, side)
+            numbers |= {f"{bound}:{model}": _bound(relation, name, model, side) for bound, name in side.bounds.items()}
     return Request(
         relation.rows, coded, numbers, [relation.field(name, "series") for name in side.series], side.decimal
     )
@@ -94,7 +92,9 @@ def _bound(relation: Relation, pattern: str, model: str, side: Forecasts) -> Fie
     columns = {own: find_name(pattern.replace("{model}", own), relation.types) for own in _value_columns(side)}
     if any(columns.values()) and not columns[model]:
         return Field(cast(null(), Integer).label(f"no {pattern}"), None)
-    return relation.field(pattern.replace("{model}", model), "intervals")
+    return relation.field(
+        pattern.replace("{model}", model), "quantiles" if pattern in side.quantiles.values() else "intervals"
+    )
 
 
 def _value_columns(side: Forecasts) -> dict[str, str]:

@@ -22,6 +22,7 @@ REASONS = {
     "conflict": "differing values for one key, and no `changed` to choose by",
     "bad_interval": "a missing or crossed bound (scored, but not as an interval)",
     "no_actual": "no actual",
+    "ignored": "a row that meets `ignore`",
     "partial": "a first period that they cover only in part",
 }
 BOUNDS = ("lower_", "upper_")
@@ -45,6 +46,7 @@ class SourceBlock(NamedTuple):
     # In seconds: of forecasts the origins, and of actuals the usable rows' instants.
     earliest: int = 0
     latest: int = 0
+    ignored: int = 0  # keys
 
     def extended(self, later: "SourceBlock") -> "SourceBlock":
         """With further forecasts, whose origins are all later."""

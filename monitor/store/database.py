@@ -126,7 +126,8 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One snapshot, whatever is committed meanwhile."""
-        with self.errors(), self.engine.connect() as connection:
+        # Readers write their answers meanwhile, and a closed pipe or a full disk there is no fault of the state.
+        with self.errors((SQLAlchemyError,)), self.engine.connect() as connection:
             connection.exec_driver_sql("BEGIN" if self.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
@@ -158,10 +159,10 @@ class Store:
             yield
 
     @contextmanager
-    def errors(self) -> Iterator[None]:
+    def errors(self, kinds: tuple[type[Exception], ...] = (SQLAlchemyError, OSError)) -> Iterator[None]:
         try:
             yield
-        except (SQLAlchemyError, OSError) as error:
+        except kinds as error:
             if is_corruption(error):
                 raise Damaged(
                     f"The state in {self.name} is damaged: {explain(error, self.url)}. It was left as it is. Move it "

@@ -24,15 +24,18 @@ class Faults(dict[str, str]):
             with connection.begin_nested():
                 yield
         except Exception as error:
-            if connection.invalidated:  # no monitor's fault, and none can be read
+            if connection.invalidated or isinstance(error, BrokenPipeError):  # no monitor's fault
                 raise
-            if is_corruption(error):
-                error = Damaged("The state is damaged. Move it away and `restore` a backup.")
-            if name not in self:
-                known = isinstance(error, MonitorError)
-                cause = str(error) if known else f"Reading its state failed with {_type_of(error)}."
-                self[name] = f"{name} cannot be shown. {cause}"
-                log.error("%s%s", self[name], "" if known else f" ({shorten(str(error), 200)})")
+            self.add(name, error)
+
+    def add(self, name: str, error: Exception) -> None:
+        if is_corruption(error):
+            error = Damaged("The state is damaged. Move it away and `restore` a backup.")
+        if name not in self:
+            known = isinstance(error, MonitorError)
+            cause = str(error) if known else f"Reading its state failed with {_type_of(error)}."
+            self[name] = f"{name} cannot be shown. {cause}"
+            log.error("%s%s", self[name], "" if known else f" ({shorten(str(error), 200)})")
 
 
 def _type_of(error: Exception) -> str:

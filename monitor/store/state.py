@@ -78,9 +78,9 @@ class MonitorState(Generic[B]):
     @cached_property
     def scores(self) -> Scores:
         if self.has_cache:
-            return Scores(self.archive, Cache.load(self.cache_blobs), self.monitor.cost)
+            return Scores(self.archive, Cache.load(self.cache_blobs), self.monitor)
         cache = Cache.empty(self.cache_blobs, Rules.of(self.monitor, self.archive), self.archive.series_count)
-        return Scores(self.archive, cache, self.monitor.cost)
+        return Scores(self.archive, cache, self.monitor)
 
     def drop_cache(self) -> None:
         self.has_cache, self.progress.checkpoints, self.progress.watching = False, [], ""
@@ -116,6 +116,7 @@ class MonitorState(Generic[B]):
                 yield side, reason, self.source_total(side, reason)
         yield from (("forecasts", own, self.source_total("forecasts", own)) for own in ("no_origin", "no_level"))
         yield from (("forecasts", own, self.scores.total(own)) for own in ("horizon", "bad_interval", "no_actual"))
+        yield "actuals", "ignored", self.source_total("actuals", "ignored")
         reach = self.scores.cache.index.reach
         yield "actuals", "partial", reach.partial if reach else 0
 

@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from monitor import limits
 from monitor.alerting.finding import ACTUALS, DIRECTIONS, Status
 from monitor.evaluation.evaluate import evaluate, labelled
-from monitor.evaluation.metrics import METRICS
+from monitor.evaluation.metrics import GAUGE_METRICS
 from monitor.evaluation.notes import held, period_label
 from monitor.evaluation.query import Query
 from monitor.evaluation.scores import Scores
@@ -30,11 +30,11 @@ BREAKDOWNS = {
     "series": (("mae", "bias"), f"For each model's {WORST_SERIES} series with the most error in the longest window."),
 }
 FAMILIES = {
-    **{f"forecast_{metric.name}": metric.help for metric in METRICS},
+    **{f"forecast_{metric.name}": metric.help for metric in GAUGE_METRICS},
     **{
         f"forecast_{by}_{metric.name}": f"{scope} {metric.help}"
         for by, (names, scope) in BREAKDOWNS.items()
-        for metric in METRICS
+        for metric in GAUGE_METRICS
         if metric.name in names
     },
     "forecast_mase_outlier": "An actual so far out of line that it lowers its series' later MASE: the worst five.",
@@ -77,7 +77,7 @@ def score_samples(scores: Scores, monitor: Monitor) -> Iterator[Sample]:
     starts = {"series": recent, "horizon": recent, "month": calendar.months_back(newest, MONTHS)}
     starts |= {"weekday": newest - WEEKDAY_DAYS + 1} if calendar.block_name == "day" else {}
     for by, first in starts.items():
-        columns = [name for name, own in scores.measures.columns.items() if own.metric.name in BREAKDOWNS[by][0]]
+        columns = [name for name, own in scores.measures.gauges.items() if own.metric.name in BREAKDOWNS[by][0]]
         answer = evaluate(scores, query := Query([by], [*columns, "abs_error_sum"], first))
         if by == "series":
             answer = answer.filter(
@@ -159,7 +159,7 @@ def exposition(parts: Iterable[dict[str, bytes]]) -> bytes:
 
 
 def _samples(scores: Scores, query: Query, answer: pl.DataFrame, **more: str) -> Iterator[Sample]:
-    prefix, columns = "_".join(["forecast", *query.by]), scores.measures.columns
+    prefix, columns = "_".join(["forecast", *query.by]), scores.measures.gauges
     for row in labelled(scores, query, answer).iter_rows(named=True):
         labels = {key: str(row[key]) for key in query.keys} | more
         if "weekday" in labels:

@@ -73,7 +73,7 @@ def _metrics(monitor: Monitor, scores: Scores) -> Iterator[Line]:
         values = as_arrays(evaluate(scores, Query(window=length)))
         where = np.searchsorted(scores.blocks, values["block"]), values["model"]
         window = {"window": scores.calendar.window_label(length) if length else "all"}
-        for name, column in scores.measures.columns.items():
+        for name, column in scores.measures.gauges.items():
             grid = np.full((len(scores.blocks), len(scores.models)), np.nan)
             grid[where] = values[name]
             for model, own in zip(scores.models, grid.T, strict=True):

@@ -64,7 +64,7 @@ def test_wrong_setting(refused, changes, words):
     ("arguments", "word"),
     [
         (["--by", "colour"], "series"),
-        (["--by", "series,horizon"], "horizon"),
+        (["--by", "series,horizn"], "horizon"),
         (["--monitor", "mian"], "main"),
         (["--from", "yesterday"], "--from"),
     ],

@@ -40,7 +40,8 @@ def told(webhook):
 def assert_all_is_there(project, expected):
     assert project.alerts() == expected["alerts"]
     for by, rows in expected["report"].items():
-        assert project.report(by) == [pytest.approx(row) for row in rows]
+        for row, old in zip(project.report(by), rows, strict=True):
+            assert dict(list(row.items())[: len(old)]) == pytest.approx(old), "new columns come last"
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -20,7 +20,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from sqlalchemy import event
 
 from monitor.evaluation.evaluate import evaluate, labelled
-from monitor.evaluation.query import Query, parse_by
+from monitor.evaluation.query import Query
 from monitor.settings.load import validate
 from monitor.source.changes import Changes
 from monitor.store.database import Store
@@ -199,7 +199,7 @@ class Machine(RuleBasedStateMachine):
         with self.store.reading() as connection:
             scores = self.state(connection).scores
             first, last = (day and scores.calendar.block_of(day) for day in days)
-            query = Query(parse_by(by), first=first, last=last)
+            query = Query(list(filter(None, by.split(","))), first=first, last=last)
             rows = labelled(scores, query, evaluate(scores, query)).to_dicts()
             pages = scores.archive.forecasts.table.layout.pages
             done["with pages in parts"] += len(pages) > 1 and any(len(page.parts) > 1 for page in pages)

@@ -1,0 +1,107 @@
+"""The pairs that a query is about: chosen, weighted, summed to its level, and with the keys of its groups."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from monitor.evaluation import pairs
+from monitor.evaluation.query import TIMES, Query, time_group
+from monitor.evaluation.scores import Scores
+from monitor.source.rows import BOUNDS
+
+# The columns of a pair that are in the unit of the actuals, besides its bounds.
+COMPARED = ("naive", "previous", "baseline_error")
+AMOUNTS = ("value", "actual", "scale", "baseline_miss", *COMPARED)
+
+
+def blocks_of(scores: Scores, query: Query, among: Sequence[int] | None = None) -> list[int]:
+    """Those that it wants, by default among the blocks with pairs."""
+    if among is None:
+        blocks = scores.between(query.first, query.last)
+    else:
+        first, last = (-np.inf if query.first is None else query.first), (np.inf if query.last is None else query.last)
+        blocks = [block for block in among if first <= block <= last]
+    for excluded in (own.blocks(scores.calendar) for own in query.exclude if not own.series):
+        blocks = [block for block in blocks if block not in excluded]
+    for time, groups in query.times.items():
+        blocks = [block for block in blocks if time_group(scores.calendar, time, block) in groups]
+    return blocks
+
+
+def select(scores: Scores, query: Query, blocks: Sequence[int], needs: Collection[str]) -> Iterator[pl.DataFrame]:
+    """In batches of whole blocks."""
+    absent = [name for name in needs if query.level is not None and name.startswith((*BOUNDS, "scale"))]
+    needs = {*needs, *["origin"] * ("origin" in query.by or query.level is not None)}.difference(absent)
+    # What a pair is compared with must not be filtered away before it is found.
+    early = [*["model"] * ("baseline_miss" not in needs), "series", *["horizon"] * ("previous" not in needs)]
+    exclusions = [
+        (own.blocks(scores.calendar), scores.dimensions.select({"series": own.series}, strict=False))
+        for own in query.exclude
+        if own.series
+    ]
+    for batch in scores.batches(blocks):
+        rows = pairs.to_pairs(scores, pairs.due_forecasts(scores, batch, needs, filters(query, early)), needs)
+        rows = pairs.only(rows, filters(query, {"model", "horizon"}.difference(early)))
+        for excluded, series in exclusions:
+            rows = rows.remove(col("block").is_between(excluded[0], excluded[-1]), col("series").is_in(series))
+        if query.shared:
+            rows = pairs.shared(rows, query.models or ())
+        rows = with_events(scores, query, weighted(scores, query, rows))
+        if query.level is not None:
+            rows = _summed(scores, query, rows).with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
+        yield with_keys(scores, query, rows)
+
+
+def filters(query: Query, columns: Collection[str]) -> pl.Expr:
+    """Its conditions on some of model, series and horizon."""
+    wanted = {"model": query.models, "series": query.series}
+    conditions = [col(key).is_in(numbers) for key, numbers in wanted.items() if key in columns and numbers is not None]
+    if "horizon" in columns and query.horizons is not None:
+        conditions.append(pl.any_horizontal(col("horizon").is_between(*span) for span in query.horizons))
+    return pl.all_horizontal(True, *conditions)
+
+
+def weighted(scores: Scores, query: Query, rows: pl.DataFrame) -> pl.DataFrame:
+    """Series without a weight are left out."""
+    if query.weight is None:
+        return rows
+    rows = rows.with_columns(scores.dimensions.weights(query.weight).gather(rows["series"]))
+    amounts = [name for name in rows.columns if name in AMOUNTS or name.startswith(BOUNDS)]
+    return pairs.only(rows, col("weight").is_not_null()).with_columns(col(amounts) * col("weight"))
+
+
+def with_events(scores: Scores, query: Query, rows: pl.DataFrame) -> pl.DataFrame:
+    if "event" in query.by or query.events is not None:
+        rows = rows.with_columns(scores.events.codes(rows))
+    return rows if query.events is None else rows.filter(col("event").is_in(scores.events.including(query.events)))
+
+
+def with_keys(scores: Scores, query: Query, rows: pl.DataFrame) -> pl.DataFrame:
+    """Those that follow from the series and the time."""
+    calendar = scores.calendar
+    rows = rows.with_columns(scores.dimensions.codes(key).gather(rows["series"]).alias(key) for key in query.dimensions)
+    if "stream" in query.by:
+        rows = rows.with_columns(stream="series")
+    for key in (key for key in query.by if key in (*TIMES, "hour")):
+        source = rows["period" if key == "hour" else "block"]
+        distinct = source.unique().to_numpy().astype(np.int64)
+        if key == "hour":
+            groups = (calendar.to_local(calendar.instants(distinct)) // 3600 % 24).tolist()
+        else:
+            groups = [time_group(calendar, key, block) for block in distinct.tolist()]
+        rows = rows.with_columns(source.replace_strict(distinct.tolist(), groups, return_dtype=pl.Int32).alias(key))
+    return rows
+
+
+def _summed(scores: Scores, query: Query, rows: pl.DataFrame) -> pl.DataFrame:
+    """Each total goes by the number of its first series. What it is compared with must be there for all its parts."""
+    leaders = scores.dimensions.leaders([*(query.level or ()), *query.dimensions, *{"series"}.intersection(query.by)])
+    keys = ["model", "block", *pairs.TARGET, "origin", *["event"] * ("event" in query.by)]
+    sums = [col(name).sum() for name in ("value", "actual", "target") if name in rows]
+    sums += [pl.when(col(name).count() == pl.len()).then(col(name).sum()) for name in COMPARED if name in rows]
+    totals = rows.lazy().with_columns(leaders.gather(rows["series"])).group_by(keys, maintain_order=True).agg(sums)
+    if "baseline_error" in rows:
+        totals = totals.with_columns(baseline_miss=col("baseline_error").abs())
+    return totals.collect(engine="in-memory")

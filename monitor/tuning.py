@@ -1,5 +1,6 @@
 """Settings of the whole process, for speed."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -15,6 +16,7 @@ def tune_process() -> None:
     sys.setswitchinterval(0.0005)
     # Imports and fetched rows make many objects, and hardly a cycle.
     gc.set_threshold(100_000, 10, 10)
+    atexit.register(gc.freeze)  # the last collection would take a fifth of a short command's time
     # glibc would return each freed array's pages to the kernel, and fault them in again for the next.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(M_MMAP_THRESHOLD, 32 << 20)

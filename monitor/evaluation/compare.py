@@ -111,7 +111,7 @@ class Comparison(Answer):
         scores = self.scores
         terms = {name: scores.terms.get(name, pl.lit(1)) for name in scores.measures.sums_for([self.metric])}
         loss = rows.lazy().with_columns(**terms).select(scores.measures.formulas([self.metric])).collect().to_series()
-        has_repeats = rows.n_unique(["period", "origin"]) > rows.n_unique(["period", "horizon"])
+        has_repeats = pairs.distinct(rows["period", "horizon", "origin"]).drop("origin").is_duplicated().any()
         rows = rows.select(
             *dict.fromkeys([*pairs.TARGET, *keys]), "value", loss=loss, miss=(col("value") - col("actual")).abs()
         )

@@ -184,5 +184,5 @@ class ActualsLookup:
         self._pages[kind, page] = result = compute() if result is None else result
         room = max(12, CACHE_BYTES // (8 * self.page_size * max(self.series_count, 1)))
         for oldest in list(self._pages)[:-room]:
-            del self._pages[oldest]
+            self._pages.pop(oldest, None)  # another thread may have
         return result

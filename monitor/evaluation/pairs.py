@@ -1,6 +1,7 @@
 """Pairs the archive's forecasts with their actuals, and with whatever else the wanted sums need."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,22 @@ TARGET = ("period", "horizon", "series")
 
 def needs_of(scores: Scores, sums: Collection[str]) -> set[str]:
     return {root for name, term in scores.terms.items() if name in sums for root in roots(term)}
+
+
+def by_batch(
+    scores: Scores, blocks: Sequence[int], read: Callable[[list[int]], pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """Each batch is read while the one before is used."""
+    batches = list(scores.batches(blocks))
+    if len(batches) < 2:
+        yield from map(read, batches)
+        return
+    with ThreadPoolExecutor(1, "pairs") as pool:
+        pending = pool.submit(read, batches[0])
+        for batch in batches[1:]:
+            rows, pending = pending.result(), pool.submit(read, batch)
+            yield rows
+        yield pending.result()
 
 
 def due_forecasts(
@@ -67,6 +84,11 @@ def shared(pairs: pl.DataFrame, models: Sequence[int]) -> pl.DataFrame:
     return pairs
 
 
+def distinct(rows: pl.DataFrame) -> pl.DataFrame:
+    """Quick where equal rows mostly stand together."""
+    return rows.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).unique(maintain_order=True)
+
+
 def only(rows: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
     flags = rows.select(wanted).to_series().fill_null(False)
     return rows if flags.all() else rows.filter(flags)
@@ -77,8 +99,8 @@ def _with_previous(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
     stream = (col("period").cast(pl.Int64) * len(scores.models) + col("model")) * scores.archive.series_count + col(
         "series"
     )
-    keys = rows.select("origin", "value", stream=stream)
-    order = keys.select(pl.arg_sort_by("stream", "origin")).to_series()
-    ordered = keys.drop("origin")[order]
-    previous = ordered.select(previous=pl.when(col("stream") == col("stream").shift()).then(col("value").shift()))
-    return rows.with_columns(previous.to_series().clone().scatter(order, previous.to_series()))
+    streams = rows.select(stream).to_series().to_numpy()
+    order = np.lexsort((rows["origin"].to_numpy(), streams))
+    streams, previous = streams[order], np.full(len(rows), np.nan)
+    previous[order[1:]] = np.where(streams[1:] == streams[:-1], rows["value"].to_numpy()[order[:-1]], np.nan)
+    return rows.with_columns(pl.Series("previous", previous, nan_to_null=True))

@@ -8,7 +8,7 @@ from polars import col
 
 from monitor import limits
 from monitor.errors import ConfigError, listing, suggestion
-from monitor.evaluation import notes, sums
+from monitor.evaluation import notes
 from monitor.evaluation.evaluate import evaluate, labelled, stream
 from monitor.evaluation.gather import most_rows
 from monitor.evaluation.query import DIMENSION, GROUPINGS, Query
@@ -99,7 +99,6 @@ class Report(Answer):
         self.sort = self.sort and _column(self.sort, [*self.keys, *known], "--sort")
         named = [_column(name, known, "--metrics") for name in question.metrics] or scores.measures.reported
         self.columns = list(dict.fromkeys([*named, *also, *{self.sort}.intersection(known)]))  # type: ignore[list-item]
-        self._pairs = pl.DataFrame()  # IDENTITY by model
 
     def frames(self) -> Iterator[pl.DataFrame]:
         parts = self._unsorted()
@@ -114,40 +113,37 @@ class Report(Answer):
         yield self._sorted(held)
 
     def notes(self, *, routine: bool = True) -> list[str]:
-        scores, query, found = self.scores, self.query, []
-        if len(self._pairs) and self._pairs.n_unique(IDENTITY) > 1:
-            counts = [
-                f"{scores.models[model]} {count:,.0f}" for model, count, _ in self._pairs.sort("model").iter_rows()
-            ]
-            found.append(
-                f"The models' pairs differ ({listing(counts, MOST_NAMED)}), so their figures are not like for like. "
-                "--shared takes only those that all have, and `compare` tests two."
-            )
-        found += self._unforecast()
+        scores, query, found = self.scores, self.query, [*self._unequal_pairs(), *self._unforecast()]
         if "mase" in self.columns and query.level is None:
             found += filter(None, [notes.mase_note(scores, query.last)])
         return found + super().notes(routine=routine)
 
     def _unsorted(self) -> Iterator[pl.DataFrame]:
         scores, query = self.scores, self.query
-        identity = IDENTITY * (len(query.models or scores.models) > 1 and not self.question.shared)
         whole = {name: pl.Int64 for name in self.columns if scores.measures.columns[name].metric.whole}
-        totals = []
-        for part in stream(scores, replace(query, columns=list(dict.fromkeys([*self.columns, *identity])))):
-            totals.append(sums.merge(part, ["model"], identity))
-            yield self.public(labelled(scores, query, part.select(*query.keys, *self.columns)).cast(whole))  # type: ignore[arg-type]
-        if identity:
-            self._pairs = sums.merge(pl.concat(totals), ["model"], identity)
+        for part in stream(scores, replace(query, columns=self.columns)):
+            yield self.public(labelled(scores, query, part).cast(whole))  # type: ignore[arg-type]
 
     def _sorted(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         rows = pl.concat(parts)
-        rows = rows[
-            rows[str(self.sort)]
-            .to_frame("key")
-            .select(pl.arg_sort_by("key", descending=True, nulls_last=True, maintain_order=True))
-            .to_series()
-        ]
+        key = rows[str(self.sort)].to_frame("key").with_row_index()
+        rows = rows[key.sort("key", descending=True, nulls_last=True, maintain_order=True)["index"]]
         return rows.filter(pl.int_range(pl.len()).over("model") < self.question.top) if self.question.top else rows
+
+    def _unequal_pairs(self) -> Iterator[str]:
+        """The cache can tell of all series, and mostly that settles it."""
+        scores, own = self.scores, self.query
+        if self.question.shared or len(own.models or scores.models) < 2:
+            return
+        exact = replace(own, by=(), columns=IDENTITY, level=None)
+        for query in (replace(exact, series=None, events=None, weight=None), exact):
+            if (found := evaluate(scores, query)).n_unique(IDENTITY) < 2:
+                return
+        counts = sorted(f"{scores.models[model]} {count:,.0f}" for model, count, _ in found.iter_rows())
+        yield (
+            f"The models' pairs differ ({listing(counts, MOST_NAMED)}), so their figures are not like for like. "
+            "--shared takes only those that all have, and `compare` tests two."
+        )
 
     def _unforecast(self) -> Iterator[str]:
         """In the unit of the actuals, and by any horizon."""

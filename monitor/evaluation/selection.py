@@ -41,8 +41,11 @@ def select(scores: Scores, query: Query, blocks: Sequence[int], needs: Collectio
         for own in query.exclude
         if own.series
     ]
-    for batch in scores.batches(blocks):
-        rows = pairs.to_pairs(scores, pairs.due_forecasts(scores, batch, needs, filters(query, early)), needs)
+
+    def read(batch: list[int]) -> pl.DataFrame:
+        return pairs.to_pairs(scores, pairs.due_forecasts(scores, batch, needs, filters(query, early)), needs)
+
+    for rows in pairs.by_batch(scores, blocks, read):
         rows = pairs.only(rows, filters(query, {"model", "horizon"}.difference(early)))
         for excluded, series in exclusions:
             rows = rows.remove(col("block").is_between(excluded[0], excluded[-1]), col("series").is_in(series))
@@ -86,12 +89,12 @@ def with_keys(scores: Scores, query: Query, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(stream="series")
     for key in (key for key in query.by if key in (*TIMES, "hour")):
         source = rows["period" if key == "hour" else "block"]
-        distinct = source.unique().to_numpy().astype(np.int64)
+        distinct = pairs.distinct(source.to_frame()).to_series().sort().to_numpy().astype(np.int64)
         if key == "hour":
             groups = (calendar.to_local(calendar.instants(distinct)) // 3600 % 24).tolist()
         else:
             groups = [time_group(calendar, key, block) for block in distinct.tolist()]
-        rows = rows.with_columns(source.replace_strict(distinct.tolist(), groups, return_dtype=pl.Int32).alias(key))
+        rows = rows.with_columns(pl.Series(key, groups, pl.Int32).gather(np.searchsorted(distinct, source)))
     return rows
 
 

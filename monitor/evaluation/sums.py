@@ -124,7 +124,9 @@ def of_pairs(
         wanted |= dict(zip(MOMENTS, (rise, rise * rise), strict=True))
     elif MOMENTS[0] in names:  # each group has one actual
         per_period |= dict.fromkeys(MOMENTS, pl.lit(0.0))
-    cells = pairs.lazy().select(*groups, **wanted).group_by(groups, maintain_order=True)
+    # Where cells will be added up, their order decides the last digits.
+    is_ordered = bool(per_period) or "block" in keys
+    cells = pairs.lazy().select(*groups, **wanted).group_by(groups, maintain_order=is_ordered)
     sums = cells.agg(pl.len().cast(pl.Float64).alias("pairs"), *(_merged(name).cast(pl.Float64) for name in wanted))
     return _collect(sums.with_columns(**per_period).select(*groups, *names))
 

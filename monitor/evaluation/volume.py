@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 from polars import col
@@ -25,10 +26,8 @@ def gather_volumes(scores: Scores, query: Query, blocks: Sequence[int]) -> pl.Da
 
 def _parts(scores: Scores, query: Query, blocks: Sequence[int]) -> Iterator[pl.DataFrame]:
     if query.needs_rows or query.tells_series_apart or query.horizons is not None or "horizon" in query.by:
-        for batch in scores.batches(blocks):
-            yield volumes(
-                scores, query, pairs.due_forecasts(scores, batch, query.by, filters(query, ["model", "horizon"]))
-            )
+        read = partial(pairs.due_forecasts, scores, needs=query.by, wanted=filters(query, ["model", "horizon"]))
+        yield from (volumes(scores, query, due) for due in pairs.by_batch(scores, blocks, read))
     else:
         cells = scores.cache.tables["volumes"].read(blocks, ["block", "model", *sums.VOLUMES])
         yield with_keys(scores, query, pairs.only(cells, filters(query, ["model"])))
@@ -37,8 +36,10 @@ def _parts(scores: Scores, query: Query, blocks: Sequence[int]) -> Iterator[pl.D
 def volumes(scores: Scores, query: Query, due: pl.DataFrame) -> pl.DataFrame:
     """From the due forecasts of some blocks, of all series. A group may have several rows."""
     runs = ["model", *(key for key in RUNS if key in query.by)]
-    made = pairs.only(due, col("in_horizons")).unique([*runs, "period", "series"], maintain_order=True)
-    periods = made.select(*runs, "block", "period").unique(maintain_order=True)
+    made = pairs.only(due, col("in_horizons"))
+    periods = pairs.distinct(made.select(*runs, "block", "period"))
+    made = pairs.only(made, filters(query, ["series"]))
+    made = made.unique([*runs, "period", "series"], maintain_order=True)
 
     def sized(rows: pl.DataFrame, keys: list[str], name: str) -> pl.DataFrame:
         rows = pairs.only(rows, filters(query, ["series"]) & col("actual").is_not_null())

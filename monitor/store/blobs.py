@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from tempfile import TemporaryFile
+from threading import Lock
 from typing import IO, Any
 from zlib import crc32
 
@@ -35,7 +36,7 @@ def _read(
 ) -> dict[int, bytes]:
     """As of version `last`."""
     found: dict[int, tuple[Any, int]] = {}
-    query = select(table.c.key, table.c.data, table.c.checksum).order_by(table.c.version)
+    query = select(table.c.key, table.c.data, table.c.checksum).order_by(table.c.key, table.c.version)
     query = query.where(table.c.monitor == monitor, table.c.kind == kind, table.c.version <= last)
     for start in range(0, len(keys), KEYS_PER_QUERY):
         rows = connection.execute(query.where(table.c.key.in_(keys[start : start + KEYS_PER_QUERY])))
@@ -52,17 +53,20 @@ class BlobReader:
 
     def __init__(self, connection: Connection | None, table: Table, monitor: str, version: int) -> None:
         self.connection, self.table, self.monitor, self.version = connection, table, monitor, version
+        # A query reads ahead in a second thread, and readers share their connection.
+        self._lock = connection.info.setdefault("lock", Lock()) if connection else Lock()
         self._scratch: IO[bytes] | None = None
         self._places: dict[tuple[str, int], tuple[int, int]] = {}
 
     def read(self, kind: str, keys: Sequence[int]) -> list[bytes]:
         stored = [key for key in keys if (kind, key) not in self._places]
-        found = (
-            _read(self.connection, self.table, self.monitor, kind, stored, self.version)
-            if self.connection and stored
-            else {}
-        )
-        return [found[key] if key in found else self._from_scratch(*self._places[kind, key]) for key in keys]
+        with self._lock:
+            found = (
+                _read(self.connection, self.table, self.monitor, kind, stored, self.version)
+                if self.connection and stored
+                else {}
+            )
+            return [found[key] if key in found else self._from_scratch(*self._places[kind, key]) for key in keys]
 
     def put(self, kind: str, key: int, data: bytes | None) -> None:
         if data is not None:

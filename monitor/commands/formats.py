@@ -85,8 +85,12 @@ def shown(name: str) -> tuple[str, Write]:
 
 
 def _csv(rows: pl.DataFrame) -> str:
-    texts = [own.str.replace(FORMULA, "'$1") if own.dtype == pl.String else own for own in rows]
-    return pl.DataFrame(texts).write_csv(include_header=False, line_terminator="\r\n")
+    texts = [own.alias(str(place)) for place, own in enumerate(rows)]  # a user's name could be taken for a pattern
+    return (
+        pl.DataFrame(texts)
+        .with_columns(pl.col(pl.String).str.replace(FORMULA, "'$1"))
+        .write_csv(include_header=False, line_terminator="\r\n")
+    )
 
 
 def _write_list(items: Iterable[str], out: TextIO) -> None:

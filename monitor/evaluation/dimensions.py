@@ -1,5 +1,6 @@
 """The ways to tell series apart: their key columns, and their attributes."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -15,6 +16,7 @@ from monitor.source.numbers import read_numbers
 from monitor.source.relation import find_name
 
 SUGGESTED = 20_000  # values that are searched for the nearest
+CURRENCY = re.compile(r"^(?:[A-Z]{3}|[A-Z]{0,2}\$|kr\.?|₹) *(?=\d)|(?<=\d)\s*(?:[A-Z]{3}|kr\.?|zł|Kč)$")
 
 
 class Dimensions:
@@ -56,6 +58,24 @@ class Dimensions:
         hint = suggestion(text, known) if known else "This monitor has no series columns or `attributes`."
         raise ConfigError(f"{option} cannot be {text!r}. {hint}")
 
+    def find_all(self, words: Sequence[str], option: str, others: Sequence[str]) -> list[str]:
+        """As `find`, of a list that was cut at its commas, which a name may have too."""
+        whole = {tuple(part.strip() for part in name.lower().split(",")): name for name in self.names if "," in name}
+        found, rest = [], list(words)
+        while rest:
+            lowered = tuple(word.lower() for word in rest)
+            parts = max((own for own in whole if lowered[: len(own)] == own), key=len, default=())
+            found.append(self.find(whole.get(parts, rest[0]), option, others))
+            del rest[: len(parts) or 1]
+        return found
+
+    def condition(self, name: str, value: str) -> tuple[str, str]:
+        """Of NAME=VALUE that was cut at its first `=`, which a name may have too."""
+        text = f"{name}={value}"
+        fitting = (own for own in self.names if "=" in own and text.lower().startswith(f"{own.lower()}="))
+        own = max(fitting, key=len, default=name)
+        return own, text[len(own) + 1 :]
+
     def labels(self, key: str) -> pl.Series:
         """By code."""
         return self.values(key).drop_nulls().unique().sort()
@@ -66,20 +86,19 @@ class Dimensions:
 
     def _weights(self, key: str) -> pl.Series:
         """By series; NULL for what is no number, or below zero."""
-        numbers = read_numbers(self.labels(key).to_list(), self._decimals[key.removeprefix(DIMENSION)])
+        name = key.removeprefix(DIMENSION)
+        try:
+            numbers = read_numbers([CURRENCY.sub("", own) for own in self.labels(key)], self._decimals[name])
+        except ConfigError as error:
+            raise ConfigError(f"attributes, in {name}: {error}") from None
         return pl.Series("weight", np.where(numbers >= 0, numbers, np.nan), nan_to_null=True).gather(self.codes(key))
 
     def leaders(self, keys: Iterable[str]) -> pl.Series:
         """By series, the first one that agrees with it in all these."""
-        frame = pl.DataFrame(
-            [pl.zeros(self.archive.series_count, eager=True), *(self.codes(key).alias(key) for key in set(keys))]
-        )
-        return (
-            frame.select(series=pl.int_range(pl.len(), dtype=pl.Int32))
-            .hstack(frame)
-            .select(pl.col("series").first().over(frame.columns))
-            .to_series()
-        )
+        codes = [pl.zeros(self.archive.series_count, eager=True), *map(self.codes, set(keys))]
+        frame = pl.DataFrame({str(place): own for place, own in enumerate(codes)})
+        first = pl.col("series").first().over(frame.columns).cast(pl.Int32)
+        return frame.with_row_index("series").select(first).to_series()
 
     def select(self, where: Mapping[str, Collection[str]], *, strict: bool = True) -> list[int]:
         """The series that have one of the values of each key. An unknown value is an error, if `strict`."""
@@ -110,5 +129,6 @@ def known_value(value: str, known: pl.Series, what: str) -> str:
         return value
     distinct = known.unique().sort().to_list()
     if (found := find_name(value, distinct)) is None:
-        raise ConfigError(f"There is no {what} {value!r}. {suggestion(value, distinct[:SUGGESTED])}")
+        hint = suggestion(value, distinct[:SUGGESTED]) if distinct else "This monitor has none."
+        raise ConfigError(f"There is no {what} {value!r}. {hint}")
     return found

@@ -71,7 +71,7 @@ def read_context(
         _read_context(archive, monitor, sessions, now, audit_every)
         dimensions = Dimensions(archive, ())
         if monitor.weight:
-            dimensions.find(monitor.weight.column, "`weight.column`")
+            dimensions.weights(dimensions.find(monitor.weight.column, "`weight.column`"))
         if monitor.events:
             Events.of(monitor, dimensions).check()
     except (Stopped, Damaged):

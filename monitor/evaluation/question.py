@@ -82,10 +82,10 @@ class Question(Section):
         """Without its columns. A name that the monitor lacks is an error."""
         calendar, dimensions = scores.calendar, scores.dimensions
         words = [word for word in self.by if word.lower() not in ("model", "monitor")]
-        by = list(dict.fromkeys(dimensions.find(word, "--by", GROUPINGS) for word in words))
+        by = list(dict.fromkeys(dimensions.find_all(words, "--by", GROUPINGS)))
         for key in set(by).intersection(TOO_FINE.get(calendar.frequency, ())):
             raise ConfigError(f"It has one period a {calendar.frequency}, so it has no figures by {key}. Change --by.")
-        levels = [dimensions.find(word, "--level", ["total", "series"]) for word in self.level or ()]
+        levels = dimensions.find_all(self.level or (), "--level", ["total", "series"])
         query = Query(
             sorted(by, key=TIMES.__contains__),
             None,
@@ -119,9 +119,11 @@ class Question(Section):
         """The fields of a query that `where` decides."""
         conditions: dict[str, list[str]] = {}
         for name, values in self.where.items():
-            conditions.setdefault(scores.dimensions.find(name, "--where", ["series", "event", *TIMES]), []).extend(
-                values
-            )
+            for own, value in (scores.dimensions.condition(name, value) for value in values):
+                key = scores.dimensions.find(own, "--where", ["series", "event", *TIMES])
+                conditions.setdefault(key, []).append(value)
+            if not values:
+                conditions.setdefault(scores.dimensions.find(name, "--where", ["series", "event", *TIMES]), [])
         of_series = {key: values for key, values in conditions.items() if key == "series" or key.startswith(DIMENSION)}
         found: dict[str, Any] = {"times": {}, "series": scores.dimensions.select(of_series) if of_series else None}
         for time in conditions.keys() & TIMES:

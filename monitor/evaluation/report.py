@@ -69,7 +69,7 @@ class Answer:
         found = [
             f"`{name}` here is the built-in one. Your column is `{renamed}`."
             for name, renamed in scores.dimensions.renamed.items()
-            if name.lower() in GROUPINGS and name.lower() in query.by
+            if name.lower() in (*GROUPINGS, "model") and name.lower() in map(str.lower, self.question.by)
         ]
         if query.weight and (unweighted := scores.dimensions.weights(query.weight).is_null().arg_true().to_list()):
             series = unweighted if query.series is None else list(set(unweighted).intersection(query.series))

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from textwrap import fill
 from typing import Generic, TypeVar
 
@@ -31,10 +32,7 @@ def asked(arguments: Namespace, answer: Callable[[Scores, Question], A]) -> Iter
     """A monitor that lacks something that the question names is left out, unless all do."""
     given = {field.alias or name: getattr(arguments, name, None) for name, field in Question.model_fields.items()}
     question = validated(Question, {key: value for key, value in given.items() if value is not None}, option=True)
-    if arguments.format == "xlsx" and not arguments.output:
-        raise ConfigError("--format xlsx needs a file. Add --output report.xlsx.")
-    if arguments.output and not arguments.output.parent.is_dir():
-        raise ConfigError(f"There is no folder {arguments.output.parent}. Create it, or change --output.")
+    _check_output(arguments.output, arguments.format)
     settings = load(arguments.config)
     with stored_states(settings, arguments.monitor) as (connection, states, faults):
         answers, refusals = {}, []
@@ -52,6 +50,18 @@ def asked(arguments: Namespace, answer: Callable[[Scores, Question], A]) -> Iter
         yield Answers(settings, connection, answers, faults)
 
 
+def _check_output(path: Path | None, form: str) -> None:
+    if path is None:
+        if form == "xlsx":
+            raise ConfigError("--format xlsx needs a file. Add --output report.xlsx.")
+    elif not path.parent.is_dir():
+        raise ConfigError(f"There is no folder {path.parent}. Create it, or change --output.")
+    elif path.is_dir():
+        raise ConfigError(f"{path} is a folder. Name a file in --output.")
+    elif form == "table" and (ending := path.suffix[1:].lower()) in ("csv", "json", "xlsx", "html"):
+        raise ConfigError(f"{path} would hold a table in plain text. Add --format {ending}.")
+
+
 @dataclass
 class Answers(Generic[A]):
     settings: Settings
@@ -67,30 +77,40 @@ class Answers(Generic[A]):
             return
         keys = ["monitor", *dict.fromkeys(key for answer in self.answers.values() for key in answer.keys)]
         columns = self._columns()
+        if arguments.format != "table" and (both := [key for key in keys if key in columns]):
+            raise ConfigError(f"{both[0]} is one monitor's dimension and another's metric. Add --monitor.")
         if arguments.format == "xlsx":
             from monitor.commands.workbook import write_workbook
 
             keys += dict.fromkeys(
-                name for own in self.answers.values() for name in _dimensions(own) if name not in keys
+                name for own in self.answers.values() for name in _dimensions(own) if name not in keys + columns
             )
             notes = (f"{name}: {line}" for name, own in self._each() for line in (own.title, *own.notes(routine=False)))
-            write_workbook(
-                arguments.output, self._frames(with_dimensions=True), keys + columns, len(keys), _then(notes, footnote)
-            )
+            write_workbook(arguments.output, self._frames(keys), keys + columns, len(keys), _then(notes, footnote))
             return
-        with (
-            arguments.output.open("w", encoding="utf-8", newline="")
-            if arguments.output
-            else nullcontext(sys.stdout) as out
-        ):
-            if arguments.format == "table":
-                print(*self._tables(shown), footnote, sep="\n", file=out)
-                return
+        path: Path | None = arguments.output
+        if arguments.format == "table":
+            text = "\n".join([*self._tables(shown), footnote, ""])
+            path.write_text(text, encoding="utf-8") if path else sys.stdout.write(text)
+            return
+        with path.open("w", encoding="utf-8", newline="") if path else nullcontext(sys.stdout) as out:
             formats.write_frames(self._frames(), arguments.format, keys + columns, out)
         for name, answer in self._each():
-            with self.faults.guard(self.connection, name):
+            with self._guard(name):
                 for note in answer.notes(routine=False):  # beside the data, not in it
                     print(one_line(f"{name}: {note}"), file=sys.stderr)
+
+    @contextmanager
+    def _guard(self, name: str) -> Iterator[None]:
+        """A refusal is about the question, and is no fault of the monitor."""
+        refusal = None
+        with self.faults.guard(self.connection, name):
+            try:
+                yield
+            except ConfigError as error:
+                refusal = error
+        if refusal:
+            raise ConfigError(f"{name}: {refusal}")
 
     def _each(self) -> list[tuple[str, A]]:
         return [(name, answer) for name, answer in self.answers.items() if name not in self.faults]
@@ -101,12 +121,12 @@ class Answers(Generic[A]):
         is_chosen = any(answer.question.metrics for answer in self.answers.values())
         return columns if is_chosen else sorted(columns, key=lambda name: name.endswith("_sum"))
 
-    def _frames(self, *, with_dimensions: bool = False) -> Iterator[pl.DataFrame]:
+    def _frames(self, dimensions: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         for name, answer in self._each():
-            with self.faults.guard(self.connection, name):
+            with self._guard(name):
                 for rows in answer.frames():
                     rows = rows.with_columns(monitor=pl.lit(name))
-                    if with_dimensions and (names := [own for own in _dimensions(answer) if own not in rows]):
+                    if names := [own for own in _dimensions(answer) if own in dimensions and own not in rows]:
                         values = answer.scores.dimensions.values
                         numbers = rows["series"].replace_strict(
                             values("series"), range(len(values("series"))), return_dtype=pl.Int64
@@ -116,7 +136,7 @@ class Answers(Generic[A]):
 
     def _tables(self, shown: Callable[[A, pl.DataFrame], dict[str, list[str]]]) -> Iterator[str]:
         for name, answer in self._each():
-            with self.faults.guard(self.connection, name):
+            with self._guard(name):
                 if len(rows := first_rows(answer, limits.TABLE_ROWS + 1)):
                     limits.enforce(len(rows), limits.TABLE_ROWS, "rows for a table", "Add --top, or take --format csv.")
                     yield from formats.table_lines(f"{name}: {answer.title}", shown(answer, rows), len(answer.keys))

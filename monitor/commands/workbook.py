@@ -24,6 +24,7 @@ SHARES = (
     "touched",
     "win_rate",
 )
+LONGEST_CELL = 32_767  # Excel's own; the rest is cut off
 TOO_MANY = "rows for a sheet", "Narrow the question, or take --format csv."
 
 
@@ -36,7 +37,7 @@ def write_workbook(
         held.append(formats.with_columns(frame, columns))
         limits.enforce(count := count + len(frame), limits.SHEET_ROWS, *TOO_MANY)
     with TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as scratch:
-        book = Workbook(Path(scratch, "book"), {"constant_memory": True, "tmpdir": scratch})
+        book = Workbook(Path(scratch, "book"), {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True})
         sheet, bold = book.add_worksheet("Rows"), book.add_format({"bold": True})
         styles = [book.add_format({"num_format": _number_format(name)}) for name in columns]
         for place, name in enumerate(columns):
@@ -51,6 +52,8 @@ def write_workbook(
             for place, value in enumerate(row):
                 if isinstance(value, str) and columns[place] in DATES and len(value) == 10:
                     sheet.write_datetime(line, place, date.fromisoformat(value), styles[place])
+                elif isinstance(value, str) and value.startswith("<r>"):  # XlsxWriter would take it for markup
+                    sheet.write_rich_string(line, place, value[0], value[1], value[2:LONGEST_CELL])
                 elif isinstance(value, str):  # never as a formula, a link or a number
                     sheet.write_string(line, place, value)
                 elif value is not None:

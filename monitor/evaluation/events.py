@@ -1,7 +1,7 @@
 """Which events and holidays each series and period had."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
 from typing import Self
@@ -10,10 +10,14 @@ import numpy as np
 import polars as pl
 
 from monitor.errors import ConfigError
-from monitor.evaluation.dimensions import Dimensions
+from monitor.evaluation.dimensions import Dimensions, known_value
+from monitor.evaluation.query import DIMENSION
 from monitor.periods import Calendar, Ints
 from monitor.settings.business import Event
 from monitor.settings.monitor import Monitor
+from monitor.source.names import NULL
+
+ONLY_DIMENSIONS = " In a table of events, leave out other columns with a `query`."
 
 
 class Events:
@@ -59,6 +63,18 @@ class Events:
         for event in self.events:
             self._keys(event)
 
+    def unknown_values(self) -> Iterator[str]:
+        """Those that no series has. One may yet come, so they are no error."""
+        named = {
+            (key, value): own.name for own in self.events for key, values in self._keys(own).items() for value in values
+        }
+        known = {key: self.dimensions.values(key).fill_null(NULL).unique() for key in {key for key, _ in named}}
+        for (key, value), name in named.items():
+            try:
+                known_value(value, known[key], key.removeprefix(DIMENSION))
+            except ConfigError as error:
+                yield f"events: {name!r} names what no series has. {error}"
+
     def _codes_in(self, block: int) -> Ints:
         """By series."""
         active = np.flatnonzero((self._spans[:, 0] <= block) & (block < self._spans[:, 1])).tolist()
@@ -86,6 +102,9 @@ class Events:
 
     def _keys(self, event: Event) -> dict[str, tuple[str, ...]]:
         try:
-            return {self.dimensions.find(name, "`where`", ["series"]): values for name, values in event.where.items()}
+            return {
+                self.dimensions.find(name, "the dimension", ["series"]): values for name, values in event.where.items()
+            }
         except ConfigError as error:
-            raise ConfigError(f"events: for {event.name!r}, {error}") from None
+            is_read = event in self.dimensions.archive.context.events
+            raise ConfigError(f"events: for {event.name!r}, {error}" + ONLY_DIMENSIONS * is_read) from None

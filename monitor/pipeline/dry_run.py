@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -28,6 +29,7 @@ from monitor.words import counted
 
 # A miss is extreme when it is this many times the others' MAE, and makes up this share of all squared error.
 EXTREME_TIMES, EXTREME_SHARE, MOST_EXTREMES = 10, 0.05, 3
+MOST_UNKNOWN = 5
 
 
 class DryRun:
@@ -50,6 +52,9 @@ class DryRun:
         yield from self.left_out()
         yield from self._one_sided_keys()
         yield from unknown_names(self.state)
+        if not self.context_problem:
+            yield from self._undescribed()
+            yield from islice(self.scores.events.unknown_values(), MOST_UNKNOWN) if self.state.monitor.events else ()
         yield from zero_notes(self.state.monitor)
         yield from self._extremes()
         yield from filter(None, [mase_note(self.scores)])
@@ -121,6 +126,14 @@ class DryRun:
         alike = {_loosely(name): name for name in seen["actuals"]}
         for name in [name for name in only.get("forecasts", ()) if _loosely(name) in alike][:1]:
             yield f"  {name!r} and {alike[_loosely(name)]!r} look alike, but keys must be equal. Use a `query`."
+
+    def _undescribed(self) -> Iterator[str]:
+        context, lacking = self.state.archive.context, dict[str, pl.Series]()
+        for place, own in enumerate(context.index.attributes):
+            lacking[own.source] = context.values(place).is_null() & lacking.get(own.source, True)
+        for source, flags in lacking.items():
+            if names := sorted(self.scores.series[number] for number in flags.arg_true()):
+                yield f"Nothing in {source} for {len(names):,} series: {listing(map(repr, names), 5)}"
 
     def _extremes(self) -> Iterator[str]:
         scores, count = self.scores, self.scores.total("pairs")

@@ -1,8 +1,11 @@
 """Reads the small tables beside forecasts and actuals: attributes of the series, and events."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
+import yaml
 
 from monitor import limits
 from monitor.errors import ConfigError, listing
@@ -13,6 +16,8 @@ from monitor.source.names import NULL, key_text
 from monitor.source.relation import Relation, find_name
 from monitor.source.session import Session
 from monitor.source.times import read_moment
+
+REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description"}  # beside an event
 
 
 def read_texts(session: Session, place: Lookup, label: str) -> pl.DataFrame:
@@ -39,9 +44,19 @@ def by_series(rows: pl.DataFrame, place: Attributes, keys: dict[str, pl.Series],
     # By place, as a user's name could be taken for a pattern.
     on, columns = [f"key{place}" for place in range(len(own))], [str(place) for place in range(len(others))]
     table = pl.DataFrame([rows[name].alias(new) for name, new in zip(theirs + others, on + columns, strict=True)])
-    table = table.with_columns(pl.col(columns).replace("", None)).unique(maintain_order=True)
     series = pl.DataFrame([keys[name].alias(new) for name, new in zip(own, on, strict=True)])
+    # Padding, and the `.0` of a whole number that was once a float, unless they are what tells two rows apart.
+    plain = pl.col(on).str.strip_chars().str.replace(r"^(\d+)\.0+$", "$1")
+    if table.select(plain).n_unique() == table.select(on).n_unique():
+        table, series = table.with_columns(plain), series.select(plain)
+    table = table.with_columns(pl.col(columns).str.strip_chars().replace("", None)).unique(maintain_order=True)
     used = table.join(series, on, "semi", nulls_equal=True, maintain_order="left")
+    if len(series) and used.is_empty():
+        ours, other = ("/".join(map(key_text, own.select(on).row(0))) for own in (series, table))
+        raise ConfigError(
+            f"{label}: the keys never meet. The series have keys like {ours!r}, and {place.name} like {other!r}. "
+            "Check `keys`, or make them alike in a `query`."
+        )
     if len(repeated := used.filter(pl.len().over(on) > 1)):
         key = repeated.row(0)[: len(on)]
         twins = repeated.join(repeated.head(1), on, "semi", nulls_equal=True)
@@ -65,21 +80,36 @@ def to_events(rows: pl.DataFrame, place: Lookup, calendar: Calendar) -> list[Eve
     named |= {own: _column(own, rows.columns, "events: there is no column") for own in ("name", "from")}
     events = []
     for row in rows.iter_rows(named=True):
+        row = {name: value and value.strip() for name, value in row.items() if name.lower() not in REMARKS}
         own = {key: row.pop(name) or None for key, name in named.items() if name}
+        if not own["name"]:
+            raise ConfigError(f"events: the one from {own['from']} has no `name`. Give it one in {place.name}.")
         event: dict[str, Any] = {"name": own["name"], "where": {name: [value] for name, value in row.items() if value}}
         for key in (key for key in ("from", "to") if own.get(key) or key == "from"):
             if (moment := read_moment(own[key], place.date_format)) is None:
                 raise ConfigError(
-                    f"events: {own['name']!r} has no date in `{key}`, but {own[key]!r}. Correct it in {place.name}."
+                    f"events: {own['name']!r} has no date in `{key}`, but {own[key] or ''!r}. Correct it in {place.name}."
                 )
             event[key] = (moment.astimezone(calendar.zone) if moment.tzinfo else moment).date()
-        for condition in (own.get("where") or "").strip("{} ").replace(";", ",").split(",") if own.get("where") else ():
-            name, _, value = (
-                part.strip(" '\"") for part in condition.replace(":", "=", "=" not in condition).partition("=")
-            )
-            event["where"].setdefault(name, []).append(value)
+        event["where"] |= _conditions(own.get("where") or "", f"events: {own['name']!r} in {place.name}")
         events.append(validated(Event, event, f"events: {own['name']!r} in {place.name}"))
     return events
+
+
+def _conditions(text: str, label: str) -> dict[str, Any]:
+    """From `store=S3, S4; category=Bread`, or a mapping as in the settings."""
+    found: dict[str, Any] = {}
+    if "=" not in text or text.startswith("{"):
+        with suppress(yaml.YAMLError):
+            found = yaml.load(f"{{{text.strip('{}')}}}", yaml.BaseLoader)
+    elif "=" in (parts := re.split("[,;]", text))[0]:
+        for part in filter(str.strip, parts):
+            if "=" in part:
+                name, _, part = part.partition("=")
+            found.setdefault(name.strip(), []).append(part.strip(" '\""))
+    if text.strip("{} ") and not (found and all(found.values())):
+        raise ConfigError(f"{label}: write `where` like store=S3, not {text!r}.")
+    return found
 
 
 def _text(value: object) -> str | None:

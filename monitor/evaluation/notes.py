@@ -22,7 +22,13 @@ HELD = {
     ): ("Missing: {} whose rows suddenly left the source. They stay until the rows are back, or `forget --gone`."),
     ("actuals", "waiting"): "Waiting: {} of periods that have only part of their usual rows so far.",
 }
-FLAG = re.compile(r"stock|oos|avail|clos|open|outage|valid|ignor|exclu|flag|shortage|censor", re.IGNORECASE)
+# A condition that tests a flag of any name, or speaks of stock or closure, but not of Stockport or Copenhagen.
+FLAG = re.compile(
+    r"(?:(?<![<>])=|<>|\bis(?: not)?) *(?:[01]|true|false|'[01ynft]'|'yes'|'no')(?![\w.])"
+    r"|(?<!is )\bnot (?!in\b|like\b|between\b)"
+    r"|(?<![a-z])(?:(?:in|outof)?stock(?:outs?|ed)?|oos|avail\w*|clos(?:ed|ure)|open|outage|shortage|censored|on_?hand)(?![a-z])",
+    re.IGNORECASE,
+)
 ROUTINE = ("forecasts", "waiting")
 
 

@@ -44,6 +44,10 @@ LOWER, UPPER = _set("lower lo low lb lwr min"), _set("upper hi high ub upr max")
 
 PRICE = _set("price asp msrp rrp")
 CURRENCIES = _set("eur usd gbp chf jpy cny inr cad aud nzd sek nok dkk pln czk brl mxn zar")
+MASTER = _set("dim dimension d tbl t master data info list attributes details hierarchy catalog catalogue")
+PASSING = _set(
+    "promo promos promotion promotions campaign campaigns event events offers deals orders returns reviews log"
+)
 STOCK_OUT = _set("stockout stockouts oos outofstock soldout")
 # Of a plan, in their usual order.
 STEPS = (

@@ -88,7 +88,8 @@ def to_events(rows: pl.DataFrame, place: Lookup, calendar: Calendar) -> list[Eve
         for key in (key for key in ("from", "to") if own.get(key) or key == "from"):
             if (moment := read_moment(own[key], place.date_format)) is None:
                 raise ConfigError(
-                    f"events: {own['name']!r} has no date in `{key}`, but {own[key] or ''!r}. Correct it in {place.name}."
+                    f"events: {own['name']!r} has no date in `{key}`, but {own[key] or ''!r}. "
+                    f"Correct it in {place.name}."
                 )
             event[key] = (moment.astimezone(calendar.zone) if moment.tzinfo else moment).date()
         event["where"] |= _conditions(own.get("where") or "", f"events: {own['name']!r} in {place.name}")

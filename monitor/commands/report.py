@@ -76,7 +76,12 @@ def _html(answers: Answers[Report], start: date | None, end: date | None) -> str
             title += f": the first {HTML_ROWS:,} rows" * (len(rows) == HTML_ROWS)
             notes = [Line(f"{report.title}."), *(Line(note) for note in report.notes() if note not in view.held)]
             table = Table(list(columns), list(zip(*columns.values(), strict=True)), len(report.keys))
-            section.parts.append(Part(title, notes, table))
+            own = report.question
+            if own.where or own.model or own.horizon or own.level or own.shared or own.weight is not None:
+                notes.append(Line("Only this table is chosen in that way. The rest of the page is about everything."))
+                section.parts.insert(0, Part(title, notes, table))
+            else:
+                section.parts.append(Part(title, notes, table))
         return section
 
     document = compose(

@@ -89,6 +89,10 @@ def _header(lines: list[str]) -> tuple[str, list[str]]:
         return sum(bool(WORDS.match(cell)) for cell in reading[1]), not re.search(r"\d{4}", "".join(reading[1]))
 
     mark, cells = max(readings, key=likeness, default=(",", []))
+    marked = [own for own in readings if own[0] == mark]
+    alike = [own for own in marked if likeness(own)[0] == likeness((mark, cells))[0]]
+    if len(alike) > 2 or (alike and alike[0] is marked[0]):  # the data is all words too, as in a master table
+        cells = alike[-1][1]
     below = [own for other, own in takewhile(lambda reading: reading[1] is not cells, readings) if other == mark]
     while below and 1 < likeness((mark, below[-1]))[0] == len(below[-1]) < len(cells):  # a title with many commas
         cells = below.pop()

@@ -181,3 +181,12 @@ def test_a_lone_quantile_for_each_model(project):
 def test_a_where_that_may_turn_stock_outs_into_zeros_is_noted(where, is_noted):
     actuals = SETTINGS["actuals"] | {"where": where, "missing": "zero"}
     assert any(zero_notes(Monitor(**SETTINGS | {"url": "sqlite://", "actuals": actuals}))) == is_noted
+
+
+@pytest.mark.parametrize("title", ["", "Our stores\n\n"])
+@pytest.mark.parametrize("more", ["", "W,Wales\nE,England\n"])
+def test_a_file_that_is_all_words(project, title, more):
+    (file := project.folder / "stores.csv").write_text(f"{title}store,country\nN,Scotland\nS,England\n{more}")
+    watch(project, attributes=[{"file": str(file), "keys": ["store"]}])
+    project.tick()
+    assert column(project, "country") == {"England": 120, "Scotland": 120}

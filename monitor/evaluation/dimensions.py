@@ -74,12 +74,7 @@ class Dimensions:
         frame = pl.DataFrame(
             [pl.zeros(self.archive.series_count, eager=True), *(self.codes(key).alias(key) for key in set(keys))]
         )
-        return (
-            frame.select(series=pl.int_range(pl.len(), dtype=pl.Int32))
-            .hstack(frame)
-            .select(pl.col("series").first().over(frame.columns))
-            .to_series()
-        )
+        return frame.with_row_index().select(series=pl.first("index").over(frame.columns).cast(pl.Int32)).to_series()
 
     def select(self, where: Mapping[str, Collection[str]], *, strict: bool = True) -> list[int]:
         """The series that have one of the values of each key. An unknown value is an error, if `strict`."""

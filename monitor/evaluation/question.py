@@ -30,7 +30,10 @@ def _words(value: Any) -> Any:
 
 def _conditions(value: Any) -> dict[str, list[str]]:
     if isinstance(value, Mapping):
-        return {name: [key_text(own) for own in _each(values)] for name, values in value.items()}
+        return {
+            name: [own if isinstance(own, str) else key_text(own) for own in _each(values)]
+            for name, values in value.items()
+        }
     conditions: dict[str, list[str]] = {}
     for name, equals, own in (str(text).partition("=") for text in _each(value)):
         if not equals:

@@ -58,7 +58,8 @@ METRICS = (
         "rmse_mae_ratio",
         lambda s: s["series_rmse_sum"] / s["abs_error_sum"],
         "RMSE over MAE: about 1.25 for normal errors, more when a few misses are large. For several series, the sum "
-        "of each one's pairs times its RMSE, over the sum of absolute errors; it is then absent by horizon or hour.",
+        "of each one's pairs times its RMSE, over the sum of absolute errors; it is then absent by horizon, "
+        "origin or hour.",
     ),
     Metric(
         "cumulative_error",

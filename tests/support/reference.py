@@ -25,14 +25,14 @@ def report(forecasts, actuals, monitor, by=None, *, start=None, end=None, now=No
     return summarise(pairs(forecasts, actuals, monitor, now=now), monitor, by, start=start, end=end)
 
 
-def assert_agrees(rows, expected):
+def assert_agrees(rows, expected, keys=None):
     """Compares one monitor's report, as a list of dicts, with the reference: each row and column, to 1e-9."""
     assert len(rows) == len(expected), f"{len(rows)} rows, where the reference has {len(expected)}"
     if not rows:
         return
     found = pd.DataFrame(rows)
     assert set(expected) <= set(found), f"the report lacks {set(expected) - set(found)}"
-    keys = [key for key in KEYS if key in expected]
+    keys = keys or [key for key in KEYS if key in expected]
     found, expected = (frame.sort_values(keys, ignore_index=True) for frame in (found, expected))
     labels = [
         [tuple(None if pd.isna(key) else key for key in row) for row in f[keys].values] for f in (found, expected)
@@ -109,13 +109,26 @@ def pairs(forecasts, actuals, monitor, *, now=None):
     """One row per pair, with its MASE scale and naive forecast. `summarise` can group it many ways."""
     clock = Clock(monitor)
     known = _actuals(actuals, monitor["actuals"], clock, now or datetime.now(UTC))
-    rows = _forecasts(forecasts, monitor["forecasts"], clock).merge(known, on=["series", "period"])
+    return paired(_forecasts(forecasts, monitor["forecasts"], clock), known, monitor)
+
+
+def sides(forecasts, actuals, monitor):
+    """The usable forecasts, and the actuals that can be scored."""
+    clock = Clock(monitor)
+    known = _actuals(actuals, monitor["actuals"], clock, datetime.now(UTC))
+    return _forecasts(forecasts, monitor["forecasts"], clock), known
+
+
+def within_horizons(rows, monitor):
     limits = {"min": 0, "max": None} | monitor.get("horizons", {})
     if limits["min"] is not None:
         rows = rows[~(rows.horizon < limits["min"])]
-    if limits["max"] is not None:
-        rows = rows[~(rows.horizon > limits["max"])]
+    return rows if limits["max"] is None else rows[~(rows.horizon > limits["max"])]
 
+
+def paired(made, known, monitor):
+    clock = Clock(monitor)
+    rows = within_horizons(made, monitor).merge(known, on=["series", "period"])
     season = monitor.get("season") or (86_400 // clock.step if clock.step else 7 if clock.frequency == "day" else 1)
     unseen = (rows.horizon + monitor["forecasts"].get("data_lag", 0)).fillna(1)
     rows = rows.assign(seen=rows.period - unseen, naive_period=rows.period - season * np.ceil(unseen.clip(1) / season))
@@ -158,7 +171,7 @@ def summarise(pairs, monitor, by=None, *, start=None, end=None):
     e = f - y
     by_series = (e**2).groupby([group, rows.series])
     ratio_sum = (by_series.size() * by_series.mean() ** 0.5).groupby(level=0).sum()
-    if {"horizon", "hour"} & set(by):
+    if {"horizon", "hour", "origin"} & set(by):
         ratio_sum = ratio_sum.where(rows.series.groupby(group).nunique() == 1)
     cumulative = e.groupby([group, rows.series, rows.period]).mean().groupby(level=0).sum()
     spread = total((y - y.groupby(group).transform("mean")) ** 2).where(y.groupby(group).nunique() > 1)
@@ -238,6 +251,8 @@ def _actuals(table, side, clock, now):
     """Series, period and y, for the actuals that can be scored."""
     table, rows = _common(table, side, clock)
     rows["y"] = _numbers(table[side["value"]])
+    ignored = rows.loc[_meeting(table, side["ignore"]) if side.get("ignore") else []]
+    rows.loc[ignored.index, "y"] = 0  # they have arrived, whatever they hold
     rows = rows.dropna(subset="period")
     usable = rows.dropna(subset="y")
     if side.get("combine"):
@@ -262,7 +277,8 @@ def _actuals(table, side, clock, now):
             for period in set(range(int(periods.min()), stop)) - set(periods)
         ]
         known = pd.concat([known, pd.DataFrame(zeros, columns=known.columns).astype(known.dtypes)], ignore_index=True)
-    return known[known.period < open_from]
+    is_ignored = known.set_index(["series", "period"]).index.isin(ignored.set_index(["series", "period"]).index)
+    return known[(known.period < open_from) & ~is_ignored]
 
 
 def _forecasts(table, side, clock):
@@ -282,12 +298,14 @@ def _forecasts(table, side, clock):
             for level, names in side.get("intervals", {}).items()
             for end, name in zip(("lower", "upper"), names, strict=True)
         }
+        for level, name in side.get("quantiles", {}).items():
+            bounds[f"quantile_{100 * level:g}"] = _numbers(table[name.replace("{model}", model)])
         name = _names(table[side["model"]]) if side.get("model") else model
         return rows.assign(model=name, f=_numbers(table[column]), **bounds)
 
     models = side["value"] if isinstance(side["value"], dict) else {"default": side["value"]}
     rows = pd.concat([of_model(*item) for item in models.items()], ignore_index=True)
-    values = ["f", *rows.filter(regex="^(lower|upper)_")]
+    values = ["f", *rows.filter(regex="^(lower|upper|quantile)_")]
     return _without_repeats(rows.dropna(subset=["period", "made", "f"]), ["model", "series", "made", "period"], values)
 
 
@@ -295,15 +313,19 @@ def _common(table, side, clock):
     """The rows that meet `where`, and what both sides read from them."""
     table = table.reset_index(drop=True)
     if side.get("where"):
-        with closing(sqlite3.connect(":memory:")) as database:
-            table.to_sql("t", database, index_label="row_label")
-            table = table.loc[[row for (row,) in database.execute(f"SELECT row_label FROM t WHERE {side['where']}")]]
+        table = table.loc[_meeting(table, side["where"])]
     keys = side.get("series") or []
     names = [_names(table[key]) for key in ([keys] if isinstance(keys, str) else keys)]
     rows = clock.read(table[side["time"]], side.get("date_format"))
     rows["series"] = reduce(lambda left, right: left + JOINT + right, names) if names else "all"
     rows["changed"] = table[side["changed"]].rank(method="dense").fillna(0) if side.get("changed") else 0
     return table, rows.astype({"series": str})
+
+
+def _meeting(table, condition):
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql("t", database, index_label="row_label")
+        return [row for (row,) in database.execute(f"SELECT row_label FROM t WHERE {condition}")]
 
 
 def _without_repeats(rows, key, values):

@@ -55,7 +55,8 @@ def labelled(scores: Scores, query: Query, answer: pl.DataFrame) -> pl.DataFrame
         labels = {
             own: origin_label(scores, own) if key == "origin" else time_label(key, own) for own in answer[key].unique()
         }
-        answer = answer.with_columns(col(key).replace_strict(labels, return_dtype=pl.String))
+        named = col(key).replace_strict(labels, return_dtype=pl.String) if labels else col(key).cast(pl.String)
+        answer = answer.with_columns(named)
     return answer
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-import numpy as np
 import polars as pl
 from polars import col
 
@@ -148,11 +147,8 @@ class Comparison(Answer):
         by_block = by_block.sort(*by, "block").with_columns(
             group=pl.struct(pl.lit(0), *by).rle_id().cast(pl.Int64) if by else 0
         )
-        margin, p_value = (
-            interval(*(by_block[name].to_numpy() for name in ("group", "difference_sum", "pairs")))
-            if len(by_block)
-            else (np.zeros(0),) * 2
-        )
+        group, differences, counts = (by_block[name].to_numpy() for name in ("group", "difference_sum", "pairs"))
+        margin, p_value = interval(group, differences, counts, self.scores.calendar.block_name)
         totals = sums.merge(by_block, ["group", *by], SUMS).with_columns(
             pl.Series("margin", margin, nan_to_null=True), pl.Series("p_value", p_value, nan_to_null=True)
         )

@@ -4,16 +4,18 @@ What the command line says under a table is in the frame's `attrs["notes"]`, and
 """
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypeAlias, TypedDict, Unpack
 
 import pandas as pd
 import polars as pl
+import polars.selectors as cs
 from pydantic import SecretStr
 
 from monitor.discover.choices import Choices
@@ -24,16 +26,17 @@ from monitor.evaluation.listing import PairList
 from monitor.evaluation.question import Question
 from monitor.evaluation.report import Answer, Report
 from monitor.evaluation.scores import Scores
+from monitor.pipeline.diagnosis import date_range
 from monitor.pipeline.dry_run import DryRun
 from monitor.pipeline.runner import real_time
 from monitor.settings.load import Settings, load, validated
-from monitor.settings.monitor import NO_DATABASE
+from monitor.settings.monitor import NO_DATABASE, SIDES
 from monitor.source.connect import open_session
 from monitor.store.database import NO_STATE, Store
 from monitor.store.state import empty_state, load_state
 
 log = logging.getLogger(__name__)
-Table = pd.DataFrame | pl.DataFrame | pl.LazyFrame | str | PathLike[str]
+Table: TypeAlias = "pd.DataFrame | pd.Series[Any] | pl.DataFrame | pl.LazyFrame | str | PathLike[str]"
 SPELLINGS = {"start": "from", "from_": "from", "end": "to", "models": "model", "horizons": "horizon"}
 
 
@@ -65,38 +68,40 @@ class Options(TypedDict, total=False):
 
 def score(
     forecasts: Table,
-    actuals: Table | None = None,
+    actuals: "Table | None" = None,
     *,
-    attributes: Table | Sequence[Table] = (),
+    attributes: "Table | Sequence[Table] | None" = None,
     settings: Mapping[str, Any] | None = None,
     **options: Unpack[Options],
 ) -> pd.DataFrame:
     """Each model's metrics, with no state, configuration or database.
 
-    Tables are pandas or Polars frames, or paths of CSV or Parquet files. `actuals` can be left out where `forecasts`
-    has both, and `attributes` are master tables that share a series column. Columns are guessed as `init` guesses
-    them; `settings` settles any key of a monitor, like `{"forecasts.time": "date", "season": 12}`.
+    Tables are pandas or Polars frames, pandas Series, or paths of CSV or Parquet files.
+
+    `actuals` can be left out where `forecasts` has both,
+    and `attributes` are master tables that share a series column. Columns are guessed as `init` guesses them;
+    `settings` settles any key of a monitor, like `{"forecasts.time": "date", "season": 12}`.
     """
     question, choices = _question(options), Choices(_flat(settings or {}))
-    masters = attributes if isinstance(attributes, list | tuple) else [attributes]
-    with TemporaryDirectory(prefix="forecast-monitor-") as folder:
-        choices.set("forecasts.file", _file(forecasts, Path(folder, "forecasts")))
-        choices.set("actuals.file", None if actuals is None else _file(actuals, Path(folder, "actuals")))
-        files = [_file(own, Path(folder, f"attributes{number or ''}")) for number, own in enumerate(masters)]
+    masters = attributes if isinstance(attributes, list | tuple) else [attributes] * (attributes is not None)
+    with TemporaryDirectory(prefix="forecast-monitor-") as folder, _in_python_terms(folder):
+        choices.set("forecasts.file", _file(forecasts, Path(folder, "forecasts"), choices.notes))
+        choices.set("actuals.file", None if actuals is None else _file(actuals, Path(folder, "actuals"), choices.notes))
+        files = [
+            _file(own, Path(folder, f"attributes{number or ''}"), choices.notes) for number, own in enumerate(masters)
+        ]
         with closing(open_session(SecretStr(NO_DATABASE), 0)) as session:
-            try:
-                monitor = propose(session, choices, files)
-            except ConfigError as error:
-                text = (
-                    str(error).replace(f"{folder}/", "").replace(".parquet", "") if folder in str(error) else str(error)
-                )
-                raise ConfigError(
-                    text + ' From Python, --set KEY=VALUE is settings={"KEY": "VALUE"}.' * ("--set" in text)
-                ) from None
+            monitor = propose(session, choices, files)
         dry_run = DryRun(empty_state("score", monitor), real_time(), lambda *_: None)
-    dry_run.raise_problem()
-    check_sizes(dry_run.scores, choices)
-    return _frame(Report(dry_run.scores, question), [*choices.notes, *dry_run.left_out(examples=False)])
+        dry_run.raise_problem()
+        check_sizes(scores := dry_run.scores, choices)
+    if not scores.blocks:  # a monitor would wait
+        covered = date_range(scores.calendar, scores.archive.forecasts.counts)
+        raise MonitorError(
+            f"No pairs: no forecast has an actual for a period that has ended. The forecasts cover {covered}."
+        )
+    more = [*choices.notes, *dry_run.left_out(examples=False)]
+    return _frame(Report(scores, question), more, routine=True)
 
 
 def open(config: str | PathLike[str] = "forecast-monitor.yaml") -> dict[str, "Monitor"]:
@@ -164,43 +169,71 @@ def _question(options: Mapping[str, object], *unfit: str) -> Question:
     return validated(Question, given | ({"weight": ""} if given.get("weight") is True else {}))
 
 
-def _frame(answer: Answer, more: Sequence[str] = ()) -> pd.DataFrame:
+def _frame(answer: Answer, more: Sequence[str] = (), *, routine: bool = False) -> pd.DataFrame:
     frame = answer.whole().to_pandas()
-    frame.attrs["notes"] = [*answer.notes(routine=False), *more]
+    frame.attrs["notes"] = [*answer.notes(routine=routine), *more]
     for note in frame.attrs["notes"]:
         log.warning("%s", note)
     return frame
 
 
+@contextmanager
+def _in_python_terms(folder: str) -> Iterator[None]:
+    """Errors name the frames, not the files in `folder` that they were written to."""
+    try:
+        yield
+    except ConfigError as error:
+        text = re.sub(rf"{re.escape(folder)}.(\w+)\.parquet", r"\1", str(error))
+        hint = ' From Python, --set KEY=VALUE is settings={"KEY": "VALUE"}.'
+        raise ConfigError(text + hint * ("--set" in text)) from None
+
+
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     """With dotted keys for the two sides."""
-    sides = {key: value for key, value in settings.items() if key in ("forecasts", "actuals")}
+    sides = {key: value for key, value in settings.items() if key in SIDES}
+    for side in (side for side, own in sides.items() if not isinstance(own, Mapping)):
+        raise ConfigError(f'settings: {side} must be a mapping, like {{"time": "date"}}.')
     dotted = {f"{side}.{key}": value for side, own in sides.items() for key, value in own.items()}
     return {key: value for key, value in settings.items() if key not in sides} | dotted
 
 
-def _file(table: object, stem: Path) -> str:
+def _file(table: object, stem: Path, notes: list[str]) -> str:
     if isinstance(table, str | PathLike):
         return str(Path(table).absolute())
+    if isinstance(table, pd.Series):
+        table = table.to_frame(stem.name.removesuffix("s") if table.name is None else table.name)
     if isinstance(table, pd.DataFrame):
         table = _from_pandas(table)
     if not isinstance(table, pl.DataFrame | pl.LazyFrame):
         raise ConfigError(
             f"The {stem.name} are a {type(table).__name__}. Give a pandas or Polars DataFrame, or a path."
         )
-    table.lazy().sink_parquet(path := stem.with_suffix(".parquet"), compression="uncompressed")
+    for name in cs.expand_selector(table, cs.duration()):  # else a number, and so one more model
+        notes.append(f"Left out: the column {name}, which holds durations. Give a horizon in periods, or an origin.")
+    table = table.lazy().select(~cs.by_dtype(pl.Object) & ~cs.duration())
+    if not table.collect_schema():
+        raise ConfigError(f"The {stem.name} have no columns.")
+    table.sink_parquet(path := stem.with_suffix(".parquet"), compression="uncompressed")
     return str(path)
 
 
 def _from_pandas(frame: pd.DataFrame) -> pl.DataFrame:
-    has_meaning = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
-    if has_meaning and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index(names=None if any(frame.index.names) else "time")
+    """A level of the index is a column if it has a name or holds times, unless a column has that name."""
+    named = {str(name): values for name, values in frame.items()}
+    if len(named) < frame.shape[1]:
+        names = frame.columns.map(str)
+        raise ConfigError(f"Several columns are called {names[names.duplicated()][0]!r}. Rename or drop all but one.")
+    index = {}
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        if level.name is not None or isinstance(level, pd.DatetimeIndex | pd.PeriodIndex):
+            index["time" if level.name is None else str(level.name)] = level.to_series()
     columns = {}
-    for name, values in frame.items():
+    for name, values in (index | named).items():
+        if isinstance(values.dtype, pd.SparseDtype):
+            values = pd.Series(values.to_numpy())
         if isinstance(values.dtype, pd.PeriodDtype):
             values = values.dt.to_timestamp()
-        elif values.dtype == object and pd.api.types.infer_dtype(values).startswith(("mixed", "unknown")):
+        elif pd.api.types.infer_dtype(values).startswith(("mixed", "unknown", "complex")):
             values = values.astype("string")
-        columns[str(name)] = pl.from_pandas(values)
+        columns[name] = pl.from_pandas(values)
     return pl.DataFrame(columns)

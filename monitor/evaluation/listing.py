@@ -21,8 +21,12 @@ class PairList(Answer):
         names = {"series": "series"} | {
             f"{own}_key" if own in OWN_COLUMNS else own: DIMENSION + own for own in dimensions.names
         }
-        for rows in select(scores, self.query, blocks_of(scores, self.query), ["origin", *bounds]):
-            rows = rows.sort("period", "model", "origin", "series")
+        if not scores.blocks:
+            yield pl.DataFrame(schema=["model", *names, "origin", "time", "horizon", *OWN_COLUMNS[1:]])
+            return
+        blocks = blocks_of(scores, self.query)  # where there is none, any other gives the columns
+        for rows in select(scores, self.query, blocks or [min(scores.blocks)], ["origin", *bounds]):
+            rows = rows.sort("period", "model", "origin", "series") if blocks else rows.clear()
             figures = rows.select(
                 pl.when(col("horizon").is_not_null()).then(moment(col("origin"), calendar)).alias("origin"),
                 start_of(rows["period"], calendar).alias("time"),

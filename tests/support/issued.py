@@ -18,11 +18,15 @@ class Issued:
         self.held = {"forecasts": {}, "actuals": {}}  # "kept", "rewritten" or "missing", where the source differs
         self.were_read = set()  # the actuals that have had a value
         self.ended = 0  # the newest day that was ever whole
+        self.last_reading = None  # of the actuals; None where it has to be repeated
 
     def read(self, forecasts, actuals, monitor, now):
         """One tick that sees all rows. Each is a key, values and a stamp."""
         fills_zeros = monitor["actuals"]["missing"] == "zero"
-        self._read_actuals(_by_key(actuals, 2), max(monitor["windows"]))
+        reading = _by_key(actuals, 2), Counter((day, isinstance(value, int | float)) for _, day, value, _ in actuals)
+        if reading != self.last_reading:  # a loss is judged again only when something changes
+            self._read_actuals(reading[0], max(monitor["windows"]))
+        self.last_reading = reading
         if rows := self._rows_by_day():
             rows = {day: rows[day] for day in reference.without_strays(rows)}
             whole = reference.last_whole_day(rows) if fills_zeros else max(rows)
@@ -33,6 +37,8 @@ class Issued:
         """`where` now gives these rows. What the source had until now, and they lack, goes."""
         stay = _by_key(rows, 4 if side == "forecasts" else 2).keys() | self.held[side].keys()
         self._remove(side, self.values[side].keys() - stay)
+        if side == "actuals":
+            self.last_reading = None
 
     def forget(self, models=(), series=(), origins=(), first=date.min, last=date.max, gone=False):
         """Gives the number of values that went."""
@@ -49,6 +55,8 @@ class Issued:
             keys = {key for key in known if is_chosen(side, key)}
             count += sum(values[key] != (None,) for key in keys & values.keys())
             self._remove(side, keys)
+            if side == "actuals" and self.last_reading and {*map(_day, keys)} & {*map(_day, self.last_reading[0])}:
+                self.last_reading = None
         return count
 
     def counts(self):
@@ -84,6 +92,7 @@ class Issued:
 
     def _read_actuals(self, source, window):
         values, held = self.values["actuals"], self.held["actuals"]
+        awaited = Counter(_day(key) for key in held if held[key] == "missing" and values[key] != (None,))
         lost = {key for key, own in values.items() if key not in source or source[key] == (None,) != own}
         for key in source.keys() - lost:
             values[key] = source[key]
@@ -115,7 +124,8 @@ class Issued:
         )
         reloading = {_day(key) for key in missing - fresh}
         deleted = set() if is_sudden else {key for key in fresh if _day(key) not in reloading}
-        if is_a_days_worth(missing - deleted):
+        is_filling = any(size(missing, [day]) < count for day, count in awaited.items())
+        if not is_filling and is_a_days_worth(missing - deleted):
             deleted |= {key for key in missing if _day(key) < present[-1]}
         for key in deleted:
             del values[key], held[key]

@@ -81,7 +81,8 @@ def adopt(state: MonitorState[Any], read_all: ReadAll) -> dict[str, Policy]:
 def find_what_is_left(state: MonitorState[Any], sides: list[str], read_all: ReadAll) -> set[str]:
     """Reads these sides as they were read so far, since rows may have gone unnoticed. Gives those that could be."""
     stored, verified = state.archive.index.reading, set()
-    for side in (side for side in reversed(SIDES) if side in sides and side in stored):
+    # The actuals always, and first, or a forecast that was rewritten as its actual came would pass for in time.
+    for side in (side for side in reversed(SIDES) if sides and side in (*sides, "actuals") and side in stored):
         url = stored[side]["url"]
         if url == reading_of(state.monitor, side)["url"] or url.startswith(("sqlite:", "duckdb:")):
             try:

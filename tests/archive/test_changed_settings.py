@@ -59,3 +59,15 @@ def test_a_refusal_and_its_advice(project, purged, change):
     assert "Kept" not in said(project, "report")
     if "frequency" not in change:
         assert totals(project) == calculated(forecasts[40:], actuals)
+
+
+def test_a_rewrite_that_comes_with_its_actual_and_another_where_is_too_late(project):
+    forecasts, actuals = shop(2, 60)
+    project.watch(forecasts, actuals[actuals.date < ago(1)], SHOP)
+    project.tick()
+    project.source.load("actuals", actuals)
+    project.source.execute("UPDATE forecasts SET forecast = 500 WHERE date = :day", day=ago(1))
+    project.configure(monitors={"main": {"forecasts": {"where": "forecast > 0"}}})
+    project.tick()
+    assert totals(project) == calculated(forecasts, actuals)
+    assert "Rewritten: 2 forecasts" in said(project, "report")

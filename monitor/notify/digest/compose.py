@@ -86,7 +86,7 @@ def compose(
                 return sentences.lately(summaries[alert.monitor], alert)
         return ""
 
-    document = verdict.of_week(found, since, cautions, lately, name_monitors=len(names) > 1)
+    document = verdict.of_week(found, since, cautions, lately, name_monitors=len(names) > 1, is_blank=not sections)
     document.sections = sections
     document.footer = f"{SIGN} MAE is the mean size of the errors."
     if rest := [state.name for state in present[MOST_MONITORS:]]:

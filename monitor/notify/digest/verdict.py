@@ -40,9 +40,9 @@ def brief(alert: Alert) -> str:
 
 
 def of_week(
-    alerts: Sequence[Alert], since: float, cautions: list[str], lately: Remark, *, name_monitors: bool
+    alerts: Sequence[Alert], since: float, cautions: list[str], lately: Remark, *, name_monitors: bool, is_blank: bool
 ) -> Document:
-    """`cautions` are reasons why no alert is not yet good news."""
+    """`cautions` are reasons why no alert is not yet good news. It `is_blank` if no monitor has figures to show."""
     is_open = [alert for alert in alerts if alert.resolved is None]
     news = News(
         opened=[alert for alert in is_open if alert.opened_at > since and not alert.acknowledged],
@@ -52,8 +52,9 @@ def of_week(
     standing = [alert for alert in is_open if alert.id not in new]
     document = of_news(news.without_replaced(is_open), standing, lately, name_monitors=name_monitors)
     if not is_open:
-        calm = "nothing new, but see the note" if cautions else "no drift"
+        calm = "no figures" if is_blank else "nothing new" if cautions else "no drift"
         document.headline = joined([calm, document.headline]) if document.headline else f"{calm} this week"
+        document.headline += "; see the note" * bool(cautions)
         document.tone = "" if cautions else "good"
     document.verdict.append(Part("Note", [Line(text) for text in cautions]))
     return document

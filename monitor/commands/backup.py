@@ -1,5 +1,6 @@
 """`backup`: copies the state into a new SQLite file. It is safe beside the daemon."""
 
+import sys
 from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +10,7 @@ from monitor.errors import ConfigError
 from monitor.settings.load import load
 from monitor.store.backup import copy_state, file_store
 from monitor.store.database import Store
+from monitor.text import one_line
 
 
 def execute(arguments: Namespace) -> int:
@@ -24,7 +26,9 @@ def execute(arguments: Namespace) -> int:
     ):
         with closing(file_store(copy := Path(scratch, "state"))) as target:
             target.take_lock()
-            copy_state(store, target)
+            damages = copy_state(store, target)
         copy.replace(path)
     print(f"Wrote {path}: {path.stat().st_size / 1e6:,.1f} MB. `forecast-monitor restore` reads it.")
-    return 0
+    for damage in damages:
+        print(one_line(f"{damage} It was copied as it is, so keep your older backups."), file=sys.stderr)
+    return int(bool(damages))

@@ -1,5 +1,6 @@
 """`restore`: fills an empty state, in SQLite or PostgreSQL, from a backup."""
 
+import sys
 from argparse import Namespace
 from contextlib import closing
 
@@ -7,6 +8,7 @@ from monitor.errors import ConfigError, Damaged, MonitorError
 from monitor.settings.load import load
 from monitor.store.backup import copy_state, file_store
 from monitor.store.database import HELD, Store
+from monitor.text import one_line
 
 
 def execute(arguments: Namespace) -> int:
@@ -20,9 +22,11 @@ def execute(arguments: Namespace) -> int:
         try:
             if backup.revision() is None:
                 raise no_backup
-            copy_state(backup, store)
+            damages = copy_state(backup, store)
         except Damaged:
             raise Damaged(f"{path} is damaged, or is no backup. Nothing was restored. Try an older one.") from None
         store.upgrade()
     print(f"Restored {store.name}. The next tick reads what has changed since the backup.")
-    return 0
+    for damage in damages:
+        print(one_line(f"{damage} An older backup may have it whole."), file=sys.stderr)
+    return int(bool(damages))

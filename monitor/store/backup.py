@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import SecretStr
-from sqlalchemy import URL, Connection, MetaData, RowMapping, Table, delete, func, insert, select
+from sqlalchemy import URL, Connection, LargeBinary, MetaData, RowMapping, Table, cast, delete, func, insert, select
 
 from monitor.archive.archive import Archive
 from monitor.errors import ConfigError, Damaged, MonitorError
@@ -21,13 +21,15 @@ def file_store(path: Path) -> Store:
     return Store(SecretStr(URL.create("sqlite", database=str(path.absolute())).render_as_string()), "DELETE")
 
 
-def copy_state(source: Store, target: Store) -> None:
-    """All or nothing, and in the source's own revision. The target must have no monitor, and its lock must be held."""
+def copy_state(source: Store, target: Store) -> list[str]:
+    """All or nothing, and in the source's own revision. The target must have no monitor, and its lock must be held.
+
+    A damaged archive beside a sound one is copied as it is. Gives a sentence for each.
+    """
     if (revision := source.revision()) is None:
         raise MonitorError(NO_STATE.format(source.name))
-    if revision == schema.REVISION:
-        with source.reading() as reading:
-            _verify(reading)
+    with source.reading() as reading:
+        damages = _verify(reading) if revision == schema.REVISION else []
     if target.revision() not in (None, revision):
         raise ConfigError(_in_use(target))
     target.upgrade(revision)
@@ -44,15 +46,18 @@ def copy_state(source: Store, target: Store) -> None:
                 with source.errors():
                     last = _last_id(reading, table)
                 _continue_ids(writing, table, last)
+    return damages
 
 
 def _in_use(target: Store) -> str:
     return f"There is a state in {target.name} already, and it was left as it is. Move it away, or name another."
 
 
-def _verify(connection: Connection) -> None:
+def _verify(connection: Connection) -> list[str]:
     """All that cannot be derived."""
-    for name in connection.scalars(select(schema.monitors.c.monitor).union(select(schema.archive.c.monitor))).all():
+    names = connection.scalars(select(schema.monitors.c.monitor).union(select(schema.archive.c.monitor))).all()
+    damages = []
+    for name in names:
         version, _ = committed(connection, name) or (0, None)
         try:
             archive = Archive(BlobReader(connection, schema.archive, name, version), is_new=not version)
@@ -61,13 +66,18 @@ def _verify(connection: Connection) -> None:
                 for page in layout.pages:
                     archive.blobs.read(side, list(page.parts))
         except DamagedBlob as damage:
-            raise Damaged(f"{name}: {damage} Nothing was copied; keep your older backups.") from None
+            damages.append(f"{name}: {damage}")
+    if damages and len(damages) == len(names):
+        raise Damaged(f"{damages[0]} Nothing was copied; keep your older backups.")
+    return damages
 
 
 def _rows(store: Store, connection: Connection, table: Table) -> Iterator[Sequence[RowMapping]]:
     at_once = BLOBS_AT_ONCE if "data" in table.c else ROWS_AT_ONCE
+    # SQLite lets damage turn a blob into text.
+    query = select(*(cast(own, LargeBinary).label(own.name) if own.name == "data" else own for own in table.c))
     with store.errors():  # or the target would be blamed
-        yield from connection.execute(select(table), execution_options={"yield_per": at_once}).mappings().partitions()
+        yield from connection.execute(query, execution_options={"yield_per": at_once}).mappings().partitions()
 
 
 def _last_id(connection: Connection, table: Table) -> int:

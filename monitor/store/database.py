@@ -1,5 +1,6 @@
 """Opens the state database: its schema, its transactions, and the lock that lets one process tick."""
 
+import glob
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -177,6 +178,11 @@ class Store:
         """None where there is no state yet. Refuses that of a newer release."""
         if self.file and not self.file.exists():
             return None
+        if self.file and not self.file.stat().st_size and self._writer_locks():
+            raise Damaged(
+                f"The state in {self.name} is an empty file, though it has been used. Move it away and `restore` a "
+                "backup; a new state would lack the notes, and all that the source has lost."
+            )
         with self.reading() as connection:
             if not inspect(connection).has_table(VERSION_TABLE):
                 return None
@@ -196,7 +202,14 @@ class Store:
             self._file_lock.acquire(blocking=False)
         except Timeout:
             return None
+        if self.file and not self.file.exists():
+            for path in self._writer_locks():
+                path.unlink()
         return self.engine.connect()
+
+    def _writer_locks(self) -> list[Path]:
+        """Their files stay, and so tell that a tick has run on this state."""
+        return list(self.file.parent.glob(f"{glob.escape(self.file.name)}.{'[0-9a-f]' * 8}.lock")) if self.file else []
 
     def _lock_postgres(self) -> Connection | None:
         connection = self.engine.connect()
@@ -224,5 +237,6 @@ def is_corruption(error: Exception) -> bool:
 
 def _tune_sqlite(driver: Any, _record: Any) -> None:
     driver.isolation_level = None  # we say BEGIN ourselves: sqlite3 would not before a SELECT or a CREATE
+    driver.text_factory = lambda data: data.decode(errors="replace")  # damage can turn a blob into text
     driver.execute("PRAGMA busy_timeout = 30000")
     driver.execute("PRAGMA journal_size_limit = 67108864")

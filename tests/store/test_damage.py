@@ -167,3 +167,46 @@ def test_the_daemon_mends_what_it_can_and_names_the_rest(project):
     project.run("forget", "--damaged", "--yes").ok()
     daemon.wait_for_tick()
     assert "Traceback" not in daemon.log
+
+
+def test_a_state_cut_to_nothing_is_not_taken_for_a_new_one(project):
+    report = fill(project, purged=True)
+    project.run("backup", backup := project.folder / "backup").ok()
+    project.state.write_bytes(b"")
+    for command in (["run", "--once"], ["report"], ["check"], ["backup", project.folder / "other"]):
+        result = project.run(*command)
+        assert result.status and "is an empty file" in result.stdout + result.stderr, command
+    project.state.unlink()
+    project.run("restore", backup).ok()
+    assert project.report("series") == report
+
+
+def test_sums_that_became_text_stop_neither_a_backup_nor_a_tick(project):
+    report = fill(project, purged=True)
+    sql(project, "UPDATE forecast_monitor_cache SET data = CAST(data AS TEXT) WHERE kind = 'by_model'")
+    project.run("backup", backup := project.folder / "backup").ok()
+    assert "damaged" in project.tick().stderr
+    assert project.report("series") == report
+    project.state.unlink()
+    project.run("restore", backup).ok()
+    project.tick()
+    assert project.report("series") == report
+
+
+def test_a_damaged_archive_does_not_keep_the_others_from_a_backup(project):
+    report = fill(project, purged=True)
+    project.configure(monitors={"other": project.settings["monitors"]["main"]})
+    project.tick()
+    sql(project, HARMS["altered"].format("forecast_monitor_archive", "monitor = 'other' AND kind = 'forecasts'"))
+    results = [project.run("backup", backup := project.folder / "backup")]
+    project.state.unlink()
+    results.append(project.run("restore", backup))
+    for result in results:
+        assert (result.status, "other: Its archive is damaged" in result.stderr) == (1, True)
+    assert project.report("series", monitor="main") == report
+
+
+def test_a_digest_without_figures_does_not_say_that_nothing_is_new(project):
+    fill(project, purged=False)
+    damage(project, "archive", "index")
+    assert "no figures this week" in project.run("digest").stdout.splitlines()[0].lower()

@@ -29,7 +29,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     names = list(known)
     lowered = {name.lower(): name for name in names}
     nearest = get_close_matches(word.lower(), lowered, n=1, cutoff=0.61)
-    return f"Did you mean {lowered[nearest[0]]!r}?" if nearest else f"Choose from: {listing(names)}."
+    return f"Did you mean '{lowered[nearest[0]]}'?" if nearest else f"Choose from: {listing(names)}."
 
 
 def listing(names: Iterable[object], most: int = 40) -> str:

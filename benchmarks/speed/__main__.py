@@ -1,6 +1,6 @@
 """The product beside its peers, on PostgreSQL: python -m benchmarks.speed [DAYS OF HISTORY ...]
 
-The peers run on the first history only. 180 days are 10 million forecasts.
+The peers and the questions run on the first history only. 180 days are 10 million forecasts.
 """
 
 import sys
@@ -24,7 +24,7 @@ ROUNDS = 5
 def show(what, cost, fastest=None):
     seconds, megabytes = cost if isinstance(cost, tuple) else (cost, None)
     memory, ratio = f"{megabytes:,.0f} MB" if megabytes else "", f"{fastest / seconds:.1f}x" if fastest else ""
-    print(f"| {what:<44} | {seconds:8.3f} s | {memory:>8} | {ratio:>6} |", flush=True)
+    print(f"| {what:<62} | {seconds:8.3f} s | {memory:>8} | {ratio:>6} |", flush=True)
 
 
 def loads(project, database, with_peers):
@@ -68,6 +68,14 @@ def serving(project, database, fastest):
     print(f"State: {project.state.stat().st_size / 1e6:,.0f} MB")
 
 
+def questions(project, database):
+    attributes = [{"query": workload.STORES, "keys": ["series"]}]
+    project.configure(monitors={"main": {"url": database.url, **workload.MONITOR, "attributes": attributes}})
+    timing.command(project, "run", "--once")
+    for question in workload.QUESTIONS:
+        show(question, sorted(timing.command(project, *question.split(), "--format", "csv") for _ in range(3))[1])
+
+
 def main():
     fastest = None
     for days in map(int, sys.argv[1:] or (180, 1800)):
@@ -76,8 +84,11 @@ def main():
             workload.create(database, days)
             print(f"\n{days * 56_000:,} forecasts")
             project.configure(poll="2s", monitors={"main": {"url": database.url, **workload.MONITOR}})
-            fastest = loads(project, database, fastest is None) or fastest
+            is_first = fastest is None
+            fastest = loads(project, database, is_first) or fastest
             serving(project, database, fastest)
+            if is_first:
+                questions(project, database)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,19 @@ MONITOR = {
     },
     "actuals": {"table": "actuals", "time": "time", "value": "actual", "series": ["series"], "changed": "changed"},
 }
+STORES = "SELECT 'store-' || n AS series, n % 20 AS region, 1 + n % 7 AS price FROM generate_series(1, 2000) n"
+QUESTIONS = (
+    "report --metrics mae,wape --by series",
+    "report --metrics mae,bias --by region,month",
+    "report --metrics wape --by region --horizon 1,7 --weight price",
+    "report --metrics mae --by series,horizon",
+    "report --metrics mae --level region --by horizon",
+    "report --metrics churn --by horizon",
+    "report --metrics below_q90 --shared",
+    "compare gbm ets",
+    "compare gbm ets --metric wis --by horizon",
+    "report --metrics mae --by series,day",
+)
 DAYS = "(SELECT day::date FROM generate_series(CAST(:first AS date), CAST(:last AS date), '1 day') day) days"
 SERIES = "(SELECT 'store-' || n AS series, 20 + n % 200 AS size FROM generate_series(1, 2000) n) series"
 ROWS = f"""

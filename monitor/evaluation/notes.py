@@ -15,7 +15,7 @@ HELD = {
         "rewritten",
     ): "Rewritten: {} that the source changed after the actual was read. The first value stands.",
     ("forecasts", "waiting"): "Waiting: {} for periods that have not ended or have no actuals yet.",
-    ("actuals", "kept"): "Kept: {} from before the source's oldest rows.",
+    ("actuals", "kept"): "Kept: {} that the source has purged.",
     (
         "actuals",
         "missing",

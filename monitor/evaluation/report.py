@@ -140,8 +140,9 @@ class Report(Answer):
             if (found := evaluate(scores, query)).n_unique(IDENTITY) < 2:
                 return
         counts = sorted(f"{scores.models[model]} {count:,.0f}" for model, count, _ in found.iter_rows())
+        how = listing(counts, MOST_NAMED) if found["pairs"].n_unique() > 1 else "though not in number"
         yield (
-            f"The models' pairs differ ({listing(counts, MOST_NAMED)}), so their figures are not like for like. "
+            f"The models' pairs differ ({how}), so their figures are not like for like. "
             "--shared takes only those that all have, and `compare` tests two."
         )
 

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -68,17 +70,23 @@ def score_samples(scores: Scores, monitor: Monitor) -> Iterator[Sample]:
     if not scores.blocks:
         return
     calendar, newest = scores.calendar, scores.blocks[-1]
-    for length in (None, *monitor.window_blocks):
-        query = Query(first=length and newest - length + 1)
-        window = calendar.window_label(length) if length else "all"
-        yield from _samples(scores, query, evaluate(scores, query), window=window)
-
+    windows = {"all": Query()}
+    windows |= {calendar.window_label(length): Query(first=newest - length + 1) for length in monitor.window_blocks}
     recent = newest - monitor.window_blocks[-1] + 1
     starts = {"series": recent, "horizon": recent, "month": calendar.months_back(newest, MONTHS)}
     starts |= {"weekday": newest - WEEKDAY_DAYS + 1} if calendar.block_name == "day" else {}
+    breakdowns = {}
     for by, first in starts.items():
         columns = [name for name, own in scores.measures.gauges.items() if own.metric.name in BREAKDOWNS[by][0]]
-        answer = evaluate(scores, query := Query([by], [*columns, "abs_error_sum"], first))
+        breakdowns[by] = Query([by], [*columns, "abs_error_sum"], first)
+    queries = windows | breakdowns
+    with ThreadPoolExecutor(2, "gauges") as pool:
+        answers = dict(zip(queries, pool.map(partial(evaluate, scores), queries.values()), strict=True))
+
+    for window, query in windows.items():
+        yield from _samples(scores, query, answers[window], window=window)
+    for by, query in breakdowns.items():
+        answer = answers[by]
         if by == "series":
             answer = answer.filter(
                 pl.col("abs_error_sum").rank("ordinal", descending=True).over("model") <= WORST_SERIES

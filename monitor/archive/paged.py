@@ -6,8 +6,10 @@ A *page* holds a range of blocks: one where data is large, and years where it is
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
 
 import polars as pl
@@ -96,7 +98,7 @@ class PagedTable:
         if not frame["block"].is_sorted():
             frame = frame.sort("block", maintain_order=True)
         self.layout.columns += [name for name in frame.columns if name not in self.layout.columns]
-        overflow = []
+        overflow, parts = [], {}
         for page, rows in list(self._assign(frame)):
             if page.first < page.last and page.rows + len(rows) > 2 * PAGE_ROWS:
                 overflow += [self._take(page, list(page.parts)), rows]
@@ -109,9 +111,15 @@ class PagedTable:
                 merged.insert(0, key)
                 size += count
             rows = pl.concat([self._take(page, merged), rows], how="diagonal") if merged else rows
-            self.blobs.put(self.kind, self.layout.next_key, to_parquet(rows.rechunk(), self.compression))
+            parts[self.layout.next_key] = rows.rechunk()
             page.parts[self.layout.next_key] = len(rows)
             self.layout.next_key += 1
+        with ThreadPoolExecutor(2, "write") as pool:
+            written = (pool.map if len(parts) > 1 else map)(
+                partial(to_parquet, compression=self.compression), parts.values()
+            )
+            for key, data in zip(parts, written, strict=True):
+                self.blobs.put(self.kind, key, data)
         if overflow:
             self._drop_empty_pages()
             self.append(pl.concat(overflow, how="diagonal"))

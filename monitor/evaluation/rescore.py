@@ -18,6 +18,7 @@ from monitor.evaluation.volume import volumes
 BY_SERIES = ["block", "model", "series"]
 # The newest blocks keep their sums by series, where that is so many times shorter than their rows.
 RECENT_SAVING = 3
+CELL_WEIGHT = 3  # all sums of one model, series and period take the room of so many forecasts
 
 
 class Rescoring:
@@ -54,7 +55,7 @@ class Rescoring:
         counts, unfinished = scores.archive.forecasts.counts, sums.merge_all([], BY_SERIES, self.names)
         blocks = sorted(block for block in self.blocks if block in counts and block <= self._last)
         done, total = 0, sum(counts[block].size for block in blocks)
-        for batch in scores.batches(blocks):
+        for batch in scores.batches(blocks, CELL_WEIGHT):
             cache.fresh = self._score(batch)
             months = {
                 block: first for block in batch for first, last in [self.calendar.month_of(block)] if last < self._last

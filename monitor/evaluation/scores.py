@@ -76,7 +76,12 @@ class Scores:
         """Of a field of `ScoredBlock`."""
         return sum(getattr(own, field) for own in self.cache.index.blocks.values())
 
-    def batches(self, blocks: Sequence[int]) -> Iterator[list[int]]:
-        """Runs whose forecasts, and every series' actuals, can be held at once."""
+    def batches(self, blocks: Sequence[int], cell_weight: int = 0) -> Iterator[list[int]]:
+        """Runs whose forecasts, every series' actuals, and any cells of sums, can be held at once."""
         counts, actuals = self.archive.forecasts.counts, self.archive.series_count * self.calendar.periods_per_block
-        return batched(blocks, lambda block: max(counts[block].size, actuals))
+
+        def size(block: int) -> int:
+            rows = counts[block].size
+            return max(rows, actuals, cell_weight * min(rows, len(self.models) * actuals))
+
+        return batched(blocks, size)

@@ -108,8 +108,8 @@ class Ingest:
             if policy.drops:
                 raise _empty("actuals")
             self.outage = _empty("actuals")
-        changes, held = self._changes(table, first), self._lacking()
-        changes.spans.append((self._window_start(), None))
+        changes, held = self._changes(table, first, recent := self._window_start()), self._lacking()
+        changes.spans.append((recent, None))
         if self._merge_actuals(table, changes.plan(), policy) and self._lacking():
             # How large a loss is, and whether it is a purge, shows only in the whole table.
             whole = table.survey(true())
@@ -160,13 +160,13 @@ class Ingest:
         known = self.state.source.sides[table.label]
         return self.reader.read(table, plan, known, {*(known or self.archive.sides[table.label].counts), *also})
 
-    def _changes(self, table: SourceTable, first: int | None) -> Changes:
+    def _changes(self, table: SourceTable, first: int | None, read_from: int | None = None) -> Changes:
         state, known = self.state, self.state.source.sides[table.label]
         for block in [block for block in known if first is not None and block < first]:
             del known[block]
         changes = Changes(table, state.progress.positions[table.label], known, first)
         changes.everything |= not self.audit_every
-        changes.follow_cursor()
+        changes.follow_cursor(read_from)
         changes.audit(self.audit_every, sum(state.source_total(side, "rows") for side in SIDES))
         return changes
 

@@ -12,7 +12,7 @@ from monitor.store.blobs import DamagedBlob
 from monitor.store.state import MonitorState, Source
 
 log = logging.getLogger(__name__)
-VERIFIED_BYTES, AT_ONCE = 4_000_000, 64  # on each tick
+VERIFIED_BYTES, AT_ONCE = 1_000_000, 64  # on each tick
 
 
 def verify(state: MonitorState[Any], *, everything: bool, gives_up: bool = False) -> Damaged | None:

@@ -131,10 +131,12 @@ def _stale_actuals(ingest: Ingest) -> list[Finding] | None:
     periods = {block: min(counts[block].last_period or 0, reach.arrived) for block in blocks}
 
     def arrivals() -> dict[int, float]:
-        with suppress(MonitorError):
-            if monitor.actuals.changed:
-                return progress.arrivals | ingest.table("actuals").first_stamps(blocks[0])
-        return progress.arrivals
+        stamped = progress.stamped = {block: own for block, own in progress.stamped.items() if block in periods}
+        if monitor.actuals.changed and (new := [block for block in blocks if block not in stamped]):
+            with suppress(MonitorError):
+                found = progress.arrivals | ingest.table("actuals").first_stamps(new[0])
+                stamped |= {block: found[block] for block in new}
+        return progress.arrivals | stamped
 
     return list(stale_actuals(monitor, periods, arrivals, ingest.now, has_scraps=reach.arrived < reach.newest))
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from math import inf
 from typing import Any
 
-from sqlalchemy import literal, true
+from sqlalchemy import and_, literal, true
 
 from monitor.source import times
 from monitor.source.rows import SourceBlock
@@ -78,8 +78,10 @@ class Changes:
         self._newer: set[int] = set()  # the blocks with rows stamped above the cursor
         self._run: list[Chunk] = []  # those rows
 
-    def follow_cursor(self) -> None:
+    def follow_cursor(self, read_from: int | None = None) -> None:
+        """Blocks from `read_from` on are read anyway."""
         table, position = self.table, self.position
+        earlier = [] if read_from is None else [table.around(None, read_from - 1)]
         if table.changed is None or table.is_small:
             position.cursor, position.ties = None, {}
             return
@@ -94,14 +96,14 @@ class Changes:
             if table.label == "forecasts" and sum(extent.rows for extent in newer.blocks.values()) <= LARGEST_RUN:
                 extents = newer.chunks(lambda _: True, 3 * SMALL_TABLE)
                 self._run = [table.read(extent, stamp > literal(cursor)) for extent in extents]
-            ties = self._ties(stamp == literal(cursor))
+            ties = self._ties(and_(stamp == literal(cursor), *earlier))
             self._due |= {block for block, _ in ties.items() ^ position.ties.items()}
             position.ties = ties
         if newest is None or type(newest).__name__ not in STAMP_TYPES:
             position.cursor, position.ties = None, {}
         elif newest != cursor or self.everything:
             position.cursor = (type(newest).__name__, str(newest))
-            position.ties = self._ties(stamp == literal(newest), self._run)
+            position.ties = self._ties(and_(stamp == literal(newest), *earlier), self._run)
 
     def audit(self, every: timedelta, rows_of_both_sides: int) -> None:
         """Takes a slice so large that, at this pace of ticks, every row is read within `every`."""

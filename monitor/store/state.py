@@ -35,6 +35,7 @@ class Progress:
 
     positions: dict[str, Position] = field(default_factory=lambda: {side: Position() for side in SIDES})
     arrivals: dict[int, float] = field(default_factory=dict)  # when each recent block's actuals were first seen
+    stamped: dict[int, float] = field(default_factory=dict)  # the same by `changed`, once that has been asked
     clock_floor: float = 0  # the periods that have been scored show that it is no earlier than this
     verify_next: int = 0  # the place among the blobs
     watching: str = ""  # a digest of the settings that the alerts were made with

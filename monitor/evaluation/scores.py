@@ -80,8 +80,10 @@ class Scores:
         """Runs whose forecasts, every series' actuals, and any cells of sums, can be held at once."""
         counts, actuals = self.archive.forecasts.counts, self.archive.series_count * self.calendar.periods_per_block
 
+        width = 1 + len(self.levels) // 4  # four intervals take as much room as the rest of a pair
+
         def size(block: int) -> int:
             rows = counts[block].size
-            return max(rows, actuals, cell_weight * min(rows, len(self.models) * actuals))
+            return width * max(rows, actuals, cell_weight * min(rows, len(self.models) * actuals))
 
         return batched(blocks, size)

@@ -21,7 +21,7 @@ from pydantic import SecretStr
 from monitor.discover.choices import Choices
 from monitor.discover.proposal import check_sizes, propose
 from monitor.errors import ConfigError, MonitorError
-from monitor.evaluation.compare import Comparison
+from monitor.evaluation.compare import Comparison, two_names
 from monitor.evaluation.listing import PairList
 from monitor.evaluation.question import Question
 from monitor.evaluation.report import Answer, Report
@@ -132,11 +132,7 @@ class Monitor:
         **options: Unpack[Options],
     ) -> pd.DataFrame:
         """The rows of `forecast-monitor compare`: two models on their shared pairs, or else each of the steps."""
-        if (challenger is None) != (champion is None):
-            raise ConfigError(
-                "Name two models, the challenger and then the champion; or none, for the monitor's `steps`."
-            )
-        names = None if challenger is None or champion is None else (challenger, champion)
+        names = two_names(challenger, champion)
         question = _question(options, "model", "shared", "metrics", "sort", "top")
         return self._ask(lambda scores, asked: Comparison(scores, asked, names, metric), question)
 

@@ -8,8 +8,7 @@ import polars as pl
 
 from monitor.commands import formats
 from monitor.commands.answers import asked
-from monitor.errors import ConfigError
-from monitor.evaluation.compare import Comparison
+from monitor.evaluation.compare import Comparison, two_names
 
 ALLOWED = {"better": {"better"}, "not-worse": {"better", "unclear"}}
 NOT_MET = 3
@@ -22,9 +21,7 @@ FOOTNOTE = (
 
 
 def execute(arguments: Namespace) -> int:
-    if arguments.challenger is not None and arguments.champion is None:
-        raise ConfigError("Name two models, the challenger and then the champion; or none, for the monitor's `steps`.")
-    names = None if arguments.challenger is None else (arguments.challenger, arguments.champion)
+    names = two_names(arguments.challenger, arguments.champion)
     with asked(arguments, partial(Comparison, names=names, metric=arguments.metric)) as answers:
         answers.write(arguments, FOOTNOTE, _shown)
     if answers.faults:

@@ -26,6 +26,15 @@ SUMS = ("pairs", "challenger_sum", "champion_sum", "difference_sum", "touches", 
 ROUNDING = 1e-12  # totals of the same forecasts may differ by this share, as they are added in another order
 
 
+def two_names(challenger: str | None, champion: str | None) -> tuple[str, str] | None:
+    """None where neither is given."""
+    if challenger is not None and champion is not None:
+        return challenger, champion
+    if challenger is not None or champion is not None:
+        raise ConfigError("Name two models, the challenger and then the champion; or none, for the monitor's `steps`.")
+    return None
+
+
 class Comparison(Answer):
     def __init__(self, scores: Scores, question: Question, names: tuple[str, str] | None, metric: str = "mae") -> None:
         """Of a challenger and a champion, or else of each step and the one before."""

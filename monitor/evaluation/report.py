@@ -136,7 +136,8 @@ class Report(Answer):
         if self.question.shared or len(own.models or scores.models) < 2:
             return
         exact = replace(own, by=(), columns=IDENTITY, level=None)
-        for query in (replace(exact, series=None, events=None, weight=None), exact):
+        overall = replace(exact, series=None, events=None, weight=None)
+        for query in [exact] if overall == exact else [overall, exact]:
             if (found := evaluate(scores, query)).n_unique(IDENTITY) < 2:
                 return
         counts = sorted(f"{scores.models[model]} {count:,.0f}" for model, count, _ in found.iter_rows())

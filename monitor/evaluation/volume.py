@@ -42,12 +42,13 @@ def volumes(scores: Scores, query: Query, due: pl.DataFrame) -> pl.DataFrame:
     made = made.unique([*runs, "period", "series"], maintain_order=True)
 
     def sized(rows: pl.DataFrame, keys: list[str], name: str) -> pl.DataFrame:
-        rows = pairs.only(rows, filters(query, ["series"]) & col("actual").is_not_null())
+        rows = pairs.only(rows, col("actual").is_not_null())
         rows = with_keys(scores, query, with_events(scores, query, weighted(scores, query, rows)))
         return sums.merge(rows.select(*keys, col("actual").abs().alias(name)), keys, [name])
 
     distinct = periods.select("block", "period").unique(maintain_order=True)
     everything = distinct.join(pl.select(series=pl.int_range(scores.archive.series_count, dtype=pl.Int32)), how="cross")
+    everything = pairs.only(everything, filters(query, ["series"]))
     actual = scores.lookup.values(everything["period"].to_numpy(), everything["series"].to_numpy())
     everything = everything.with_columns(pl.Series("actual", actual, nan_to_null=True))
     whole, covered = sums.VOLUMES
